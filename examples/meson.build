@@ -1,0 +1,7 @@
+example_deps = [brood_dep, jemalloc_dep]
+
+# Examples of one file that need only libbrood.
+foreach name : [
+]
+  examples += {name: executable(name, name + '.c', dependencies: example_deps)}
+endforeach

@@ -1,0 +1,1 @@
+test_deps = [brood_dep, cmocka_dep, jemalloc_dep]
