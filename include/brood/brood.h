@@ -6,9 +6,12 @@
 #include <brood/errors.h>
 #include <brood/group.h>
 #include <brood/memory.h>
+#include <brood/net.h>
 #include <brood/queue.h>
 #include <brood/runtime.h>
 #include <brood/scope.h>
+#include <brood/serve.h>
+#include <brood/signal.h>
 #include <brood/stats.h>
 #include <brood/sync.h>
 #include <brood/task.h>
