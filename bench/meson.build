@@ -1,2 +1,12 @@
 bench_deps = [brood_dep, jemalloc_dep]
 benchmark_dep = dependency('benchmark', required: want_benchmarks, include_type: 'system')
+if not benchmark_dep.found()
+  subdir_done()
+endif
+
+# Google Benchmark programs of one file.
+foreach name : [
+  'workloads',
+]
+  executable(name, name + '.cpp', dependencies: [bench_deps, benchmark_dep])
+endforeach

@@ -1,0 +1,6 @@
+"""The benchmark runner. Modules in bench/rows/ describe what to measure, with these names."""
+
+from .programs import Bench, Missing, output_of
+from .row import Row, Shared
+
+__all__ = ["Bench", "Missing", "Row", "Shared", "output_of"]

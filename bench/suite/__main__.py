@@ -1,0 +1,165 @@
+"""Measures Brood beside its peers, and writes a table, JSON and a chart."""
+
+import argparse
+import importlib
+import json
+import os
+import pkgutil
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import rows
+
+from . import chart, table
+from .programs import Bench, Missing, output_of
+from .row import judge, sample
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+BEGIN, END = "<!-- figures: written by scripts/bench --publish -->", "<!-- end of figures -->"
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add, flag = parser.add_argument, {"action": "store_true"}
+    add("patterns", nargs="*", metavar="ROW", help="a family, row or glob: spawn, '*/2', scaling")
+    add("--list", **flag, help="list the families and their rows")
+    add("--quick", **flag, help="one round, and small inputs")
+    add("--rounds", type=int, metavar="N", help="run each row N times")
+    add("--publish", **flag, help="put a whole run's figures and chart in docs/")
+    add("--no-build", **flag, help="measure what was built last")
+    add("--build-only", **flag, help="set up and build, but measure nothing")
+    add("--redraw", **flag, help="write the table and chart from the last run's JSON")
+    add("--work", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def is_chosen(family, row, patterns):
+    names = [family, row.name, row.name.partition("/")[0]]
+    return not patterns or any(fnmatchcase(name, p) for name in names for p in patterns)
+
+
+def chosen_families(bench, patterns):
+    """Returns (name, module, rows) for each module of bench/rows/ that has a chosen row."""
+    families = []
+    for _, name, _ in pkgutil.iter_modules(rows.__path__):
+        module = importlib.import_module(f"rows.{name}")
+        if hasattr(module, "rows"):
+            families.append((name, module, list(module.rows(bench))))
+    families.sort(key=lambda family: getattr(family[1], "ORDER", 50))
+    for pattern in patterns:
+        if not any(is_chosen(name, row, [pattern]) for name, _, found in families for row in found):
+            sys.exit(f"No row matches '{pattern}'. scripts/bench --list shows them.")
+    for name, _, found in families:
+        found[:] = [row for row in found if is_chosen(name, row, patterns)]
+    return [family for family in families if family[2]]
+
+
+def describe_machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    kernel = platform.release().partition("-")[0]
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {model[1] if model else platform.machine()}, Linux {kernel}"
+
+
+def note_own_versions(bench):
+    info = bench.built("meson-info")
+    compiler = json.loads((info / "intro-compilers.json").read_text())["host"]["c"]
+    version = json.loads((info / "intro-projectinfo.json").read_text())["version"]
+    bench.versions["Brood"] = f"{version} ({compiler['id']} {compiler['version']})"
+    for library in ["liburing", "jemalloc"]:
+        bench.versions[library] = re.match(r"[\d.]+", output_of("pkg-config", "--modversion", library))[0]
+
+
+def measure_row(row, rounds, results):
+    """Returns the row's lines. What went wrong goes into `results`, and the run goes on."""
+
+    def note(kind, why):
+        print(f"{kind}: {why}", file=sys.stderr)
+        if why not in results[kind]:
+            results[kind].append(why)
+
+    began = time.monotonic()
+    try:
+        lines = judge(row, sample(row, rounds, lambda why: note("skipped", why)))
+    except Missing as why:
+        note("skipped", f"{row.name}: {why}")
+        return []
+    except (RuntimeError, OSError, subprocess.SubprocessError) as why:
+        note("failed", f"{row.name}: {why}")
+        return []
+    summary = "  ".join(cell for cell in table.cells(lines[0]) if cell)
+    print(f"[{time.monotonic() - began:4.0f} s] {summary}", file=sys.stderr)
+    return lines
+
+
+def measure(bench, families, arguments):
+    try:
+        note_own_versions(bench)
+    except Missing:
+        sys.exit("Nothing is built yet: run scripts/bench without --no-build.")
+    results = {"machine": describe_machine(), "versions": bench.versions}
+    results |= {"whole": not (arguments.patterns or arguments.quick)}
+    results |= {"families": [], "skipped": [], "failed": []}
+    for _, module, found in families:
+        lines = []
+        for row in found:
+            rounds = arguments.rounds or (1 if arguments.quick else row.rounds)
+            lines += measure_row(row, rounds, results)
+        title, _, about = module.__doc__.strip().partition("\n")
+        if lines:
+            family = {"title": title.rstrip("."), "about": about.strip(), "lines": lines}
+            results["families"].append(family)
+    return results
+
+
+def publish(results):
+    if not results["whole"] or results["failed"]:
+        sys.exit("Not published: that takes a run of every row, without --quick or a failure.")
+    page = DOCS / "performance.md"
+    before, rest = page.read_text().split(BEGIN)
+    _, after = rest.split(END)
+    page.write_text(f"{before}{BEGIN}\n\n{table.markdown(results)}\n{END}{after}")
+    (DOCS / "performance.svg").write_text(chart.svg(results))
+    print(f"Updated {page} and its chart", file=sys.stderr)
+
+
+def main():
+    arguments = parse_arguments()
+    if arguments.build_only:
+        return 0
+    out = arguments.work / "results"
+    out.mkdir(parents=True, exist_ok=True)
+    if arguments.redraw:
+        if not (out / "results.json").exists():
+            sys.exit("There is no earlier run to redraw.")
+        results = json.loads((out / "results.json").read_text())
+    else:
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=arguments.work) as scratch:
+            bench = Bench(arguments.work, Path(scratch), arguments.quick)
+            families = chosen_families(bench, arguments.patterns)
+            if arguments.list:
+                for name, _, found in families:
+                    print(f"{name}: {' '.join(row.name for row in found)}")
+                return 0
+            results = measure(bench, families, arguments)
+        (out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    (out / "results.md").write_text(table.markdown(results))
+    (out / "results.svg").write_text(chart.svg(results))
+    print(table.markdown(results))
+    print(f"Wrote results.md, results.json and results.svg in {out}", file=sys.stderr)
+    if arguments.publish:
+        publish(results)
+    return 1 if results["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
