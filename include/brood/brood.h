@@ -10,6 +10,7 @@
 #include <brood/memory.h>
 #include <brood/net.h>
 #include <brood/poll.h>
+#include <brood/process.h>
 #include <brood/queue.h>
 #include <brood/runtime.h>
 #include <brood/scope.h>
@@ -17,6 +18,7 @@
 #include <brood/signal.h>
 #include <brood/socket.h>
 #include <brood/stats.h>
+#include <brood/stream.h>
 #include <brood/sync.h>
 #include <brood/task.h>
 #include <brood/token.h>
