@@ -7,7 +7,7 @@ BROOD_BEGIN_DECLS
 
 /// A lock that tasks get in the order they asked. It may be held across waits.
 typedef struct {
-    uint64_t opaque[4];
+    uint64_t opaque[6];
 } brood_mutex;
 
 /// Takes the mutex. Returns 0, or -ECANCELED without it. Tasks only.
@@ -21,7 +21,7 @@ BROOD_API void brood_mutex_unlock(brood_mutex *mutex);
 
 /// A flag to wait for. A zeroed one is not set.
 typedef struct {
-    uint64_t opaque[4];
+    uint64_t opaque[6];
 } brood_event;
 
 /// Sets the event and wakes all its waiters. Any thread.
@@ -38,7 +38,7 @@ BROOD_API BROOD_MUST_USE int brood_event_wait(brood_event *event);
 
 /// A count of permits, handed out in the order asked. A zeroed one has none.
 typedef struct {
-    uint64_t opaque[4];
+    uint64_t opaque[6];
 } brood_semaphore;
 
 /// Sets up a semaphore that nobody is using yet with this many permits. Any thread.
@@ -55,7 +55,7 @@ BROOD_API void brood_semaphore_release(brood_semaphore *semaphore);
 
 /// A place to wait for a change to what a mutex guards.
 typedef struct {
-    uint64_t opaque[4];
+    uint64_t opaque[6];
 } brood_condition;
 
 /// Releases `mutex` and waits for a signal. Returns 0 or -ECANCELED, and holds `mutex` again either

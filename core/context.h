@@ -1,0 +1,148 @@
+// Switching between stacks, on x86-64 and aarch64, with the sanitizers told.
+//
+// The switch is inline and declares every register clobbered, so the compiler saves only what is
+// live, and it jumps rather than returns, which keeps the processor's return predictor in step.
+#pragma once
+#include "core/compiler.h"
+
+#include <stdint.h>
+
+#if BROOD_ASAN
+#include <sanitizer/common_interface_defs.h>
+#endif
+#if BROOD_TSAN
+#include <sanitizer/tsan_interface.h>
+#endif
+
+struct context {
+    void *stack_pointer, *frame_pointer, *resume_at; // this order is known to context_jump()
+#if BROOD_ASAN
+    const void *stack_bottom;
+    size_t stack_size;
+    void *fake_stack;
+    struct context *came_from;
+#endif
+#if BROOD_TSAN
+    void *fiber;
+#endif
+};
+
+// Makes the first switch to `context` call brood__task_main() on the stack from `bottom` to `top`.
+void brood__context_create(struct context *context, void *bottom, void *top);
+void brood__context_destroy(struct context *context);
+
+// The outermost function on a task's stack. It starts with context_arrive().
+__attribute__((noreturn)) void brood__task_main(struct context *context);
+
+#if defined(__x86_64__)
+
+#ifdef __AVX512F__
+#define CLOBBER_AVX512                                                                             \
+    "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",      \
+        "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31", "k0", "k1", "k2", "k3", "k4", "k5",  \
+        "k6", "k7",
+#else
+#define CLOBBER_AVX512
+#endif
+#ifdef __APX_F__
+#error "context_jump() does not declare the APX registers clobbered: build with -mno-apxf"
+#endif
+
+ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
+    __asm__ volatile("leaq 1f(%%rip), %%rax\n\t"
+                     "movq %%rsp, (%0)\n\t"
+                     "movq %%rbp, 8(%0)\n\t"
+                     "movq %%rax, 16(%0)\n\t"
+                     "movq 8(%1), %%rbp\n\t"
+                     "movq (%1), %%rsp\n\t"
+                     "jmp *16(%1)\n"
+                     "1:"
+                     : "+S"(from), "+D"(to)
+                     :
+                     : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14",
+                       "r15", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",
+                       "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
+                       CLOBBER_AVX512 "st", "st(1)", "st(2)", "st(3)", "st(4)", "st(5)", "st(6)",
+                       "st(7)", "cc", "memory");
+}
+
+// The control bits of MXCSR, and the x87 control word above them.
+typedef uint32_t float_modes;
+
+ALWAYS_INLINE float_modes float_modes_get(void) {
+    uint32_t sse; // NOLINT(cppcoreguidelines-init-variables)
+    uint16_t x87; // NOLINT(cppcoreguidelines-init-variables)
+    __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(sse), "=m"(x87));
+    return (sse & 0xffc0U) | (uint32_t)x87 << 16;
+}
+
+static inline void float_modes_set(float_modes modes) {
+    const uint32_t sse = modes & 0xffffU;
+    const uint16_t x87 = (uint16_t)(modes >> 16);
+    __asm__ volatile("ldmxcsr %0\n\tfnclex\n\tfldcw %1" : : "m"(sse), "m"(x87));
+}
+
+#elif defined(__aarch64__)
+
+ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
+    register struct context *to_register __asm__("x0") = to;
+    register struct context *from_register __asm__("x1") = from;
+    __asm__ volatile("adr x3, 1f\n\t"
+                     "mov x2, sp\n\t"
+                     "stp x2, x29, [x1]\n\t"
+                     "str x3, [x1, 16]\n\t"
+                     "ldp x2, x29, [x0]\n\t"
+                     "ldr x3, [x0, 16]\n\t"
+                     "mov sp, x2\n\t"
+                     "br x3\n"
+                     "1: hint 36" // bti j
+                     : "+r"(to_register), "+r"(from_register)
+                     :
+                     : "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
+                       "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24",
+                       "x25", "x26", "x27", "x28", "x30", "v0", "v1", "v2", "v3", "v4", "v5", "v6",
+                       "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15", "v16", "v17",
+                       "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28",
+                       "v29", "v30", "v31", "cc", "memory");
+}
+
+// FPCR.
+typedef uint64_t float_modes;
+
+ALWAYS_INLINE float_modes float_modes_get(void) {
+    float_modes modes = 0;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(modes));
+    return modes;
+}
+
+static inline void float_modes_set(float_modes modes) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(modes));
+}
+
+#else
+#error "Brood runs on x86-64 and aarch64"
+#endif
+
+// The first thing to do on the stack that a switch lands on.
+ALWAYS_INLINE void context_arrive(struct context *context) {
+#if BROOD_ASAN
+    // This is also how a thread's own stack gets its bounds.
+    __sanitizer_finish_switch_fiber(context->fake_stack, &context->came_from->stack_bottom,
+                                    &context->came_from->stack_size);
+#endif
+    (void)context;
+}
+
+// Returns when something switches back to `from`.
+ALWAYS_INLINE void context_switch(struct context *from, struct context *to) {
+#if BROOD_ASAN
+    to->came_from = from;
+    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack_bottom, to->stack_size);
+#endif
+#if BROOD_TSAN
+    from->fiber = __tsan_get_current_fiber();
+    __tsan_switch_to_fiber(to->fiber, 0);
+#endif
+    context_jump(from, to);
+    context_arrive(from);
+}

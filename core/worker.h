@@ -1,0 +1,180 @@
+// A worker: one thread's tasks, timers and driver. The fields are grouped by who writes them, and
+// each group has its own cache lines.
+#pragma once
+#include "core/clock.h"
+#include "core/driver.h"
+#include "core/stack.h"
+
+#include <pthread.h>
+#include <stdalign.h>
+
+// Written by the worker with count_up(), read by anyone. The fields of brood_stats.
+struct counters {
+    _Atomic uint64_t tasks_started, tasks_ended, steals, placements, sleeps;
+    _Atomic uint64_t submissions, linked_timeouts, cancel_requests;
+};
+
+// The C++ runtime's per-thread state, as the Itanium ABI lays it out.
+struct exception_state {
+    void *caught;
+    unsigned uncaught;
+};
+
+// What this worker has seen of tasks that run one function; see core/placement.c.
+struct habit {
+    brood_fn fn;
+    uint32_t residents;
+    brood_time brief_until;
+};
+
+enum { HABIT_BITS = 7 };
+
+// When thieves first saw a worker's deque or offers in their present state; see core/steal.c.
+struct sighting {
+    _Atomic uint64_t state;
+    _Atomic brood_time since;
+};
+
+struct worker {
+    // The owner's, and hot.
+    alignas(CACHE_LINE) struct task *current; // NULL on the worker's own stack
+    int budget;                               // calls left before the next look at the clock
+    float_modes modes_in_force;               // valid during a switch
+    struct message *ready, **ready_end;       // runnables, first in, first out
+    struct message *owed;                     // ready tasks up to this one go before any new job
+    int *errno_slot;
+    struct exception_state *exceptions;
+    float_modes default_modes;
+    bool crowded; // it has residents, and other workers to share them with
+    struct counters counters;
+    struct context context; // the worker's own stack, where core/worker.c runs
+    struct stack_pool stacks;
+
+    // The owner's.
+    struct brood_runtime *runtime;
+    struct driver *driver;
+    unsigned index;
+    int allowance;  // what `budget` is refilled to
+    brood_time now; // the last reading of the clock
+    brood_time turn_ends;
+    struct task *reserve;   // runs the tasks that get no stack
+    struct task *departing; // to be sent to `destination` once it is off its stack
+    struct worker *destination;
+    struct shadow_table shadows;
+    struct scope orphanage; // the parent of tasks that get no shadow
+    struct exception_state no_exceptions;
+    uint64_t next_identity;
+    unsigned cursor; // which worker to look at next
+    bool contacted;  // another thread has sent or lost work to it since it was last idle
+    brood_time spin_limit, patience, stole_at;
+    uint64_t buried_state;
+    brood_time rescue_at;
+    unsigned rescued_trees;
+    void *signal_stack;
+    pthread_t thread;
+
+    // Written by the owner, read by thieves.
+    alignas(CACHE_LINE) struct deque deque;
+    atomic_bool advertised; // idle workers know to watch it; they may clear this
+
+    // Written by the owner, read when placing tasks.
+    alignas(CACHE_LINE) _Atomic uint32_t residents;
+    _Atomic uint32_t adoptions; // how often `offers` has been emptied
+
+    // Written by anyone with something to tell the owner.
+    alignas(CACHE_LINE) struct inbox inbox;
+    atomic_bool asleep;
+    atomic_bool stopping;
+
+    // Written by anyone with a task to give, and by threads of other runtimes or of none.
+    alignas(CACHE_LINE) struct inbox offers; // orders that an idle worker may still take over
+    _Atomic uint32_t incoming;               // orders placed here that have not started
+    _Atomic uint32_t visitors;               // foreign threads in the middle of a post
+
+    // Written by thieves.
+    alignas(CACHE_LINE) struct sighting deque_sighting, offers_sighting;
+
+    // The owner's, and large.
+    alignas(CACHE_LINE) struct timer_wheel timers;
+    struct habit habits[1 << HABIT_BITS];
+};
+
+extern __thread struct worker *brood__this_worker __attribute__((tls_model("initial-exec")));
+
+// Returns the calling thread's worker, or NULL. In assembly, so that the compiler cannot carry one
+// thread's address across a move to another.
+ALWAYS_INLINE struct worker *this_worker(void) {
+    struct worker *worker = NULL;
+#if defined(__x86_64__)
+    __asm__ volatile("movq brood__this_worker@gottpoff(%%rip), %0\n\t"
+                     "movq %%fs:(%0), %0"
+                     : "=r"(worker)
+                     :
+                     : "memory");
+#else
+    uintptr_t offset = 0;
+    __asm__ volatile("mrs %0, tpidr_el0\n\t"
+                     "adrp %1, :gottprel:brood__this_worker\n\t"
+                     "ldr %1, [%1, #:gottprel_lo12:brood__this_worker]\n\t"
+                     "ldr %0, [%0, %1]"
+                     : "=&r"(worker), "=&r"(offset)
+                     :
+                     : "memory");
+#endif
+    return worker;
+}
+
+// Reads the worker's clock, and remembers the reading.
+static inline brood_time worker_clock(struct worker *worker) {
+    worker->now = clock_monotonic();
+    return worker->now;
+}
+
+// Sets up what needs no thread. The struct is zeroed. Returns 0 or an error made with brood_fail().
+int brood__worker_init(struct worker *worker, struct brood_runtime *runtime, unsigned index);
+void brood__worker_destroy(struct worker *worker);
+
+// Makes the calling thread the worker's, or nobody's.
+void brood__worker_enter(struct worker *worker);
+void brood__worker_leave(void);
+
+// Collects messages, I/O and timers, then runs tasks for one slice. Returns false if it is idle.
+bool brood__worker_turn(struct worker *worker);
+
+// Takes turns, steals and sleeps until the runtime stops.
+void brood__worker_run(struct worker *worker);
+
+// Sends a message and wakes the worker. Any thread that knows the worker to be alive at the call.
+void brood__post(struct worker *worker, struct message *message);
+
+// Handles the worker's own messages.
+void brood__read_mail(struct worker *worker);
+
+// Reads the clock and fires the timers that are due.
+void brood__fire_timers(struct worker *worker);
+
+// Refills the budget and fires timers. Returns whether the turn is over.
+bool brood__worker_tick(struct worker *worker);
+
+// Ends the worker's sleep, if any. It follows a sequentially consistent write that the worker
+// checks before sleeping.
+static inline void worker_rouse(struct worker *worker) {
+    if (load_ordered(&worker->asleep) && exchange(&worker->asleep, false)) {
+        worker->driver->methods->wake(worker->driver);
+    }
+}
+
+ALWAYS_INLINE void ready_push(struct worker *worker, struct runnable *runnable) {
+    runnable->message.next = NULL;
+    *worker->ready_end = &runnable->message;
+    worker->ready_end = &runnable->message.next;
+}
+
+// The queue must not be empty.
+ALWAYS_INLINE struct runnable *ready_pop(struct worker *worker) {
+    struct message *const first = worker->ready;
+    worker->ready = first->next;
+    if (!first->next) worker->ready_end = &worker->ready;
+    if (unlikely(first == worker->owed)) worker->owed = NULL;
+    return container_of(first, struct runnable, message);
+}
