@@ -35,6 +35,19 @@ Result check(Result result, const char *file = __builtin_FILE(), int line = __bu
     std::_Exit(1);
 }
 
+constexpr Count sum_below(Count count) {
+    return count * (count - 1) / 2;
+}
+
+// Arithmetic that cannot be optimised away: steps of four cycles, each waiting for the last.
+inline void compute(Count steps) {
+    uint64_t value = 3;
+    for (Count step = 0; step < steps; step++) {
+        value = value * value + 1;
+        asm volatile("" : "+r"(value));
+    }
+}
+
 // The brood_fn for a pointer to a callable that returns nothing.
 template <class Body> int call(void *body) {
     (*static_cast<Body *>(body))();

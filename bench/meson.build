@@ -6,6 +6,10 @@ endif
 
 # Google Benchmark programs of one file.
 foreach name : [
+  'embedding',
+  'features',
+  'scaling',
+  'shapes',
   'workloads',
 ]
   executable(name, name + '.cpp', dependencies: [bench_deps, benchmark_dep])

@@ -6,10 +6,6 @@
 
 using namespace bench;
 
-static constexpr Count sum_below(Count count) {
-    return count * (count - 1) / 2;
-}
-
 static int bump(void *slot) {
     ++*static_cast<Count *>(slot);
     return 0;
@@ -164,23 +160,15 @@ BENCH(cancel, one_and_two_workers) {
     });
 }
 
-// A chain of four-cycle steps, each of which waits for the last: 100 us at 3.2 GHz.
-static void compute() {
-    uint64_t value = 3;
-    for (Count step = 0; step < 80'000; step++) {
-        value = value * value + 1;
-        asm volatile("" : "+r"(value));
-    }
-}
-
 BENCH(spread, one_and_two_workers) {
     measure(state, [] {
         constexpr Count consumers = 8, count = 3000;
+        constexpr Count steps = 80'000; // 100 us at 3.2 GHz
         const Queue items(count);
         std::atomic<Count> waiting{0}, total{0};
         auto consume = [&] {
             waiting++;
-            for (Count item; brood_queue_get(items, &item) == 0; total += item) compute();
+            for (Count item; brood_queue_get(items, &item) == 0; total += item) compute(steps);
         };
         {
             Group group;

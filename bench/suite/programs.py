@@ -52,7 +52,8 @@ class Bench:
     def peer(self, name):
         """Returns a program that bench/peers/build made, and notes its version."""
         program = existing(self.work / "peers" / f"peer-{name}")
-        self.versions[PEER_LABELS[name]] = program.with_suffix(".version").read_text().strip()
+        label = PEER_LABELS[name.partition("-")[0]]
+        self.versions[label] = program.with_suffix(".version").read_text().strip()
         return program
 
     def tool(self, name, version_option="--version"):

@@ -1,4 +1,4 @@
-// The Go peer. Usage: peer WORKLOAD THREADS | peer http THREADS PORT
+// The Go peer. Usage: peer WORKLOAD THREADS
 package main
 
 import (
@@ -13,9 +13,6 @@ import (
 func main() {
 	threads, _ := strconv.Atoi(os.Args[2])
 	runtime.GOMAXPROCS(threads)
-	if os.Args[1] == "http" {
-		serve(os.Args[3])
-	}
 	run := map[string]func() int64{"spawn": spawn, "yield": yield, "pingpong": pingpong,
 		"queue": queue, "skynet": skynet, "batch": batch, "cancel": cancel}[os.Args[1]]
 	if run == nil {

@@ -1,15 +1,12 @@
-//! The Tokio peer. Usage: peer WORKLOAD THREADS | peer http THREADS PORT | peer lateness THREADS YIELDERS
+//! The Tokio peer. Usage: peer WORKLOAD THREADS | peer lateness THREADS YIELDERS
 use std::time::Instant;
 
 mod embedding;
-mod http;
 mod workloads;
 
 async fn run(args: Vec<String>) {
-    match args[1].as_str() {
-        "http" => return http::serve(&args[3]).await,
-        "lateness" => return println!("{:.1}", embedding::lateness(args[3].parse().unwrap()).await),
-        _ => {}
+    if args[1] == "lateness" {
+        return println!("{:.1}", embedding::lateness(args[3].parse().unwrap()).await);
     }
     let mut costs = Vec::new();
     for _ in 0..5 {
