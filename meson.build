@@ -14,7 +14,8 @@ top_level = not meson.is_subproject()
 want_examples = get_option('examples').disable_auto_if(not top_level)
 want_tests = get_option('tests').disable_auto_if(not top_level)
 want_benchmarks = get_option('benchmarks').disable_auto_if(not top_level)
-want_tls = get_option('tls')
+want_tls = get_option('tls').disable_auto_if(not top_level)
+want_man = get_option('man').disable_auto_if(not top_level)
 
 have_cpp = (want_tests.allowed() or want_benchmarks.allowed()) and add_languages(
   'cpp',
@@ -58,7 +59,10 @@ internal_include = include_directories('.')
 
 library_args = ['-DBROOD_VERSION="@0@"'.format(meson.project_version())]
 library_args += cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt')
-library_args += '-DBROOD_HAVE_VALGRIND=@0@'.format(cc.has_header('valgrind/valgrind.h').to_int())
+if host_machine.cpu_family() == 'x86_64'
+  # Switching stacks breaks CET's shadow stack. One unmarked object turns it off for the process.
+  library_args += '-fcf-protection=none'
+endif
 
 # What libbrood and libbrood-tls share. Threads and thread-locals may outlive a dlclose, so a
 # library that was loaded stays loaded.
@@ -124,3 +128,5 @@ endif
 if want_benchmarks.allowed() and have_cpp
   subdir('bench')
 endif
+
+subdir('packaging')
