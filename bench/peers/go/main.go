@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sort"
 	"strconv"
 	"time"
@@ -13,6 +14,7 @@ import (
 func main() {
 	threads, _ := strconv.Atoi(os.Args[2])
 	runtime.GOMAXPROCS(threads)
+	debug.SetGCPercent(800) // Spends memory to collect less often.
 	run := map[string]func() int64{"spawn": spawn, "yield": yield, "pingpong": pingpong,
 		"queue": queue, "skynet": skynet, "batch": batch, "cancel": cancel}[os.Args[1]]
 	if run == nil {

@@ -38,6 +38,7 @@ fn main() {
             builder
         }
     };
-    let runtime = builder.enable_all().build().unwrap();
+    // Without the I/O driver, Tokio never stops to poll it.
+    let runtime = builder.enable_time().build().unwrap();
     runtime.block_on(runtime.spawn(run(args))).unwrap();
 }
