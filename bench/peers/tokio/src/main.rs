@@ -30,15 +30,15 @@ async fn run(args: Vec<String>) {
 
 fn main() {
     let args: Vec<String> = std::env::args().collect();
+    // One thread is faster without the I/O driver, and several are faster with it.
     let mut builder = match args[2].parse().unwrap() {
         1 => tokio::runtime::Builder::new_current_thread(),
         threads => {
             let mut builder = tokio::runtime::Builder::new_multi_thread();
-            builder.worker_threads(threads);
+            builder.worker_threads(threads).enable_io();
             builder
         }
     };
-    // Without the I/O driver, Tokio never stops to poll it.
     let runtime = builder.enable_time().build().unwrap();
     runtime.block_on(runtime.spawn(run(args))).unwrap();
 }
