@@ -13,7 +13,7 @@ install_packages() {
         say "This system has no apt. If the build fails, install its equivalents of: $*"
         return
     fi
-    local package missing=() as_root=()
+    local package missing=() available=() as_root=()
     for package; do is_installed "$package" || missing+=("$package"); done
     ((${#missing[@]})) || return 0
 
@@ -25,10 +25,18 @@ install_packages() {
         as_root=(sudo)
     fi
     say "Installing with apt: ${missing[*]}"
-    # One unreachable source fails the update; the install says whether that matters.
+    # One unreachable source fails the update, which may not matter.
     "${as_root[@]}" apt-get update -qq >&2 || true
+    # Another release may lack a package. Meson then names what the build cannot do without.
+    for package in "${missing[@]}"; do
+        if apt-cache show "$package" >/dev/null 2>&1; then
+            available+=("$package")
+        else
+            say "apt has no $package; going on without it."
+        fi
+    done
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+        apt-get install -qq --no-install-recommends "${available[@]}" >&2 </dev/null
 }
 
 # require LIST...: installs what is missing from these lists in scripts/packages/.
