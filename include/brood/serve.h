@@ -43,8 +43,8 @@ BROOD_API BROOD_MUST_USE int brood_serve(int listener, brood_handler_fn handler,
                                          const brood_serve_options *options);
 
 /// Is brood_serve() on a TCP or Unix endpoint that it listens on, logs as "listening on ADDRESS",
-/// and closes as soon as it stops accepting. If a service manager passed this process a socket, a
-/// NULL `endpoint` means that one. It also returns the errors of brood_listen() and
+/// and closes as soon as it stops accepting. A NULL `endpoint` means the first socket that a
+/// service manager passed, which stays open. It also returns the errors of brood_listen() and
 /// brood_listen_inherited().
 BROOD_API BROOD_MUST_USE int brood_listen_and_serve(const char *endpoint, brood_handler_fn handler,
                                                     const brood_serve_options *options);
@@ -57,8 +57,8 @@ BROOD_API void brood_connection_enter_idle(brood_connection *connection, brood_s
                                            brood_time timeout);
 
 /// Receives the first bytes of the next request, counting as idle until they come. Returns how
-/// many; 0 if the peer has finished or the server is stopping; -ETIMEDOUT after `timeout`;
-/// -ECANCELED; or an error of recv(2). For the handler and its descendants.
+/// many; 0 if the peer has finished, or if the server is stopping and none have arrived; -ETIMEDOUT
+/// after `timeout`; -ECANCELED; or an error of recv(2). For the handler and its descendants.
 BROOD_API BROOD_MUST_USE int brood_connection_recv_idle(brood_connection *connection, void *buffer,
                                                         size_t size, brood_time timeout);
 

@@ -1,0 +1,29 @@
+// Sends back what each client sends, until SIGINT or SIGTERM.
+// Usage: echo-server [ENDPOINT]
+#include <brood/brood.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static int echo(brood_connection *client) {
+    char buffer[2048];
+    for (;;) {
+        int size = brood_connection_recv_idle(client, buffer, sizeof buffer, BROOD_SEC(60));
+        if (size <= 0) return size;
+
+        brood_scope deadline; // for a client that never reads
+        brood_scope_enter(&deadline, BROOD_SEC(60));
+        int result = brood_scope_exit(&deadline, brood_write_all(client->fd, buffer, size, NULL));
+        if (result < 0) return result;
+    }
+}
+
+static int serve(void *endpoint) {
+    if (endpoint != NULL) return brood_listen_and_serve(endpoint, echo, NULL);
+    return brood_listen_and_serve(getenv("LISTEN_FDS") ? NULL : ":7000", echo, NULL);
+}
+
+int main(int argc, char **argv) {
+    int result = brood_run_until_signal(NULL, serve, argc > 1 ? argv[1] : NULL, NULL);
+    if (result < 0) fprintf(stderr, "echo-server: %s\n", brood_error_message(result));
+    return result < 0;
+}

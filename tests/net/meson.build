@@ -1,0 +1,9 @@
+test_programs += {'net-address': {'sources': files('address.c'), 'drivers': ['io_uring']}}
+test_programs += {'net-lookup': {'sources': files('lookup.c', 'resolver.c')}}
+test_programs += {'net-listen': {'sources': files('listen.c', 'sockets.c')}}
+test_programs += {'net-dial': {'sources': files('dial.c', 'resolver.c', 'sockets.c')}}
+test_programs += {'net-serve': {'sources': files('serve.c', 'server.c', 'sockets.c')}}
+test_programs += {'net-serve-stop': {'sources': files('serve_stop.c', 'server.c', 'sockets.c')}}
+test_programs += {'net-signal': {'sources': files('signal.c')}}
+test_scripts += {'echo-server': {'script': files('echo_server.py')}}
+test_scripts += {'proxy': {'script': files('proxy.py')}}
