@@ -2,7 +2,9 @@
 /// Brood: tasks with structured concurrency, on every core, over io_uring.
 #pragma once
 #include <brood/base.h>
+#include <brood/batch.h>
 #include <brood/blocking.h>
+#include <brood/calls.h>
 #include <brood/clock.h>
 #include <brood/errors.h>
 #include <brood/file.h>
@@ -21,4 +23,5 @@
 #include <brood/stream.h>
 #include <brood/sync.h>
 #include <brood/task.h>
+#include <brood/ticker.h>
 #include <brood/token.h>
