@@ -16,6 +16,7 @@ test_programs = {}
 test_scripts = {}
 
 subdir('support')
+subdir('tools')
 
 test_runs = {}
 foreach name, spec : test_programs

@@ -1,0 +1,1 @@
+test_scripts += {'tools': {'script': files('tools.py'), 'drivers': ['io_uring']}}
