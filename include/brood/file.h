@@ -4,7 +4,7 @@
 /// These are blocking calls for tasks only, unless one says otherwise. Deadlines come from scopes.
 /// A call that took effect returns its result however late a cancel came, and none returns while
 /// the kernel can still touch its arguments, so a deadline does not cut disk I/O short. No call
-/// raises SIGPIPE or returns -EINTR or -EAGAIN. One call moves at most BROOD_TRANSFER_MAX bytes.
+/// raises SIGPIPE or returns -EINTR, and all wait even on a descriptor that has O_NONBLOCK.
 #pragma once
 #include <brood/base.h>
 #include <fcntl.h>
@@ -27,7 +27,7 @@ BROOD_API int brood_open(const char *path, int flags, mode_t mode);
 BROOD_API int brood_openat(int directory, const char *path, int flags, mode_t mode);
 
 /// Makes a close-on-exec pipe, with its reading end in `ends[0]`. Returns 0 or an error.
-/// Never waits and is never cancelled.
+/// Never waits and is never cancelled. Any thread.
 BROOD_API int brood_pipe(int ends[2]);
 
 /// Closes a descriptor. Returns 0 or the error of close(2). Never cancelled. Any thread.

@@ -12,11 +12,11 @@
 BROOD_BEGIN_DECLS
 
 /// Makes a close-on-exec socket, as socket(2). Returns it or an error.
-/// Never waits and is never cancelled.
+/// Never waits and is never cancelled. Any thread.
 BROOD_API int brood_socket(int domain, int type, int protocol);
 
 /// Makes two connected close-on-exec sockets, as socketpair(2). Returns 0 or an error.
-/// Never waits and is never cancelled.
+/// Never waits and is never cancelled. Any thread.
 BROOD_API int brood_socketpair(int domain, int type, int protocol, int ends[2]);
 
 /// Accepts a connection. Returns its close-on-exec descriptor or an error. `address` and `length`
@@ -27,14 +27,15 @@ BROOD_API int brood_accept(int fd, struct sockaddr *address, socklen_t *length);
 BROOD_API int brood_connect(int fd, const struct sockaddr *address, socklen_t length);
 
 /// Receives up to `size` bytes, as recv(2). Returns the count, 0 at the end, or an error.
-/// With MSG_WAITALL, a cancel returns the count so far if there is one.
+/// With MSG_WAITALL, a cancel returns the count so far if there is one. MSG_WAITALL together with
+/// MSG_PEEK is -EINVAL.
 BROOD_API int brood_recv(int fd, void *buffer, size_t size, int flags);
 
 /// Sends up to `size` bytes, as send(2). Returns the count, which may be short, or an error.
 BROOD_API int brood_send(int fd, const void *buffer, size_t size, int flags);
 
 /// Receives a message, as recvmsg(2). Returns its length or an error.
-/// Descriptors that come with it are close-on-exec.
+/// Descriptors that come with it are close-on-exec. MSG_WAITALL is -EINVAL.
 BROOD_API int brood_recvmsg(int fd, struct msghdr *message, int flags);
 
 /// Sends a message, as sendmsg(2). Returns the count of bytes sent or an error.

@@ -1,0 +1,87 @@
+#include "io/operation.h"
+
+int brood__perform(struct operation *operation, const char *caller) {
+    const int result = operation_begin(operation, caller);
+    return result < 0 ? result : operation_holding(operation, operation_dispatch);
+}
+
+static int dispatch_at(struct operation *operation) {
+    if (operation->fd == AT_FDCWD) return operation_dispatch(operation);
+    return operation_holding(operation, operation_dispatch);
+}
+
+int brood__perform_at(struct operation *operation, const char *caller) {
+    const int result = operation_begin(operation, caller);
+    return result < 0 ? result : dispatch_at(operation);
+}
+
+int brood__perform_pair(struct operation *operation, int other, const char *caller) {
+    int result = operation_begin(operation, caller);
+    if (result < 0) return result;
+    const bool paths = operation->code == OPERATION_RENAME;
+    if (paths && other == AT_FDCWD) return dispatch_at(operation);
+    struct hold hold;
+    result = hold_take(&hold, operation, other);
+    if (result < 0) return result;
+    result = paths ? dispatch_at(operation) : operation_holding(operation, operation_dispatch);
+    hold_drop(&hold);
+    return result;
+}
+
+// What a task dump says that the task waits for.
+static const char *const names[] = {
+    [OPERATION_OPEN] = "open",
+    [OPERATION_READ] = "read",
+    [OPERATION_WRITE] = "write",
+    [OPERATION_FSYNC] = "fsync",
+    [OPERATION_FDATASYNC] = "fdatasync",
+    [OPERATION_FALLOCATE] = "fallocate",
+    [OPERATION_TRUNCATE] = "ftruncate",
+    [OPERATION_STATX] = "statx",
+    [OPERATION_RENAME] = "rename",
+    [OPERATION_UNLINK] = "unlink",
+    [OPERATION_MKDIR] = "mkdir",
+    [OPERATION_LIST] = "directory listing",
+    [OPERATION_ACCEPT] = "accept",
+    [OPERATION_CONNECT] = "connect",
+    [OPERATION_RECV] = "recv",
+    [OPERATION_RECV_ALLOCATED] = "recv",
+    [OPERATION_RECVMSG] = "recvmsg",
+    [OPERATION_SEND] = "send",
+    [OPERATION_SEND_ZERO_COPY] = "zero-copy send",
+    [OPERATION_SENDMSG] = "sendmsg",
+    [OPERATION_SHUTDOWN] = "shutdown",
+    [OPERATION_SENDFILE] = "sendfile",
+    [OPERATION_SPLICE] = "splice",
+    [OPERATION_POLL] = "poll",
+};
+
+int brood__operation_park(struct operation *operation, abort_hook abort, void *arg) {
+    operation->parked = true;
+    operation->stopped = false;
+    const int result = brood__park(operation->task, names[operation->code], abort, arg);
+    operation->parked = false;
+    return operation->stopped ? -EBADF : result;
+}
+
+void brood__operation_interrupt(struct operation *operation) {
+    operation->closed = true;
+    if (!operation->parked) return;
+    struct task *const task = operation->task;
+    const abort_hook abort = task->abort;
+    if (!abort) return; // woken, or already asked to stop
+    task->abort = NULL;
+    operation->stopped = abort(task->abort_arg);
+    if (operation->stopped) wake_local(task);
+}
+
+int brood__operation_notice(struct operation *operation) {
+    const int result = brood__notice(operation->task);
+    return result == 0 && operation->closed ? -EBADF : result;
+}
+
+int brood__operation_back_off(struct operation *operation, brood_time *delay) {
+    *delay = longer_delay(*delay);
+    const int result = brood_sleep(*delay);
+    return result == 0 && operation->closed ? -EBADF : result;
+}

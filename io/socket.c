@@ -1,0 +1,109 @@
+// The public socket calls.
+#include "io/operation.h"
+
+#include <brood/errors.h>
+
+int brood_socket(int domain, int type, int protocol) {
+    const int fd = result_of(socket(domain, type | SOCK_CLOEXEC, protocol));
+    return brood__descriptor_created(fd, KIND_SOCKET);
+}
+
+int brood_socketpair(int domain, int type, int protocol, int ends[2]) {
+    if (socketpair(domain, type | SOCK_CLOEXEC, protocol, ends) < 0) {
+        return brood__descriptor_created(-errno, KIND_SOCKET);
+    }
+    brood__descriptor_created(ends[0], KIND_SOCKET);
+    brood__descriptor_created(ends[1], KIND_SOCKET);
+    return 0;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes to `length`
+int brood_accept(int fd, struct sockaddr *address, socklen_t *length) {
+    struct operation operation = {.code = OPERATION_ACCEPT, .fd = fd, .accept = {address, length}};
+    return brood__descriptor_created(brood__perform(&operation, __func__), KIND_SOCKET);
+}
+
+int brood_connect(int fd, const struct sockaddr *address, socklen_t length) {
+    struct operation operation = {
+        .code = OPERATION_CONNECT, .fd = fd, .connect = {address, length}};
+    return brood__perform(&operation, __func__);
+}
+
+ALWAYS_INLINE struct operation on_bytes(enum operation_code code, int fd, const void *buffer,
+                                        size_t size, int flags) {
+    return (struct operation){
+        .code = code, .fd = fd, .flags = flags, .bytes = {(void *)buffer, transfer_size(size)}};
+}
+
+static bool is_stream(int fd) {
+    int type = 0;
+    socklen_t length = sizeof type;
+    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &length) == 0 && type == SOCK_STREAM;
+}
+
+// MSG_WAITALL means nothing to the receives that never wait, which are all that epoll can make.
+static int receive_until_full(struct operation *operation) {
+    int received = 0;
+    for (;;) {
+        int result = operation_dispatch(operation);
+        if (result <= 0) return received ? received : result;
+        received += result;
+        operation->bytes.buffer = (char *)operation->bytes.buffer + result;
+        operation->bytes.size -= (size_t)result;
+        if (operation->bytes.size == 0 || !is_stream(operation->fd)) return received;
+        result = checkpoint(operation->task);
+        if (result < 0) return received;
+    }
+}
+
+COLD static int refuse_wait_all(void) {
+    return brood_fail(-EINVAL, "MSG_WAITALL works only with brood_recv(), and not with MSG_PEEK");
+}
+
+int brood_recv(int fd, void *buffer, size_t size, int flags) {
+    struct operation operation = on_bytes(OPERATION_RECV, fd, buffer, size, flags & ~MSG_WAITALL);
+    if (likely(!(flags & MSG_WAITALL))) return brood__perform(&operation, __func__);
+    if (flags & MSG_PEEK) return refuse_wait_all();
+    const int result = operation_begin(&operation, __func__);
+    return result < 0 ? result : operation_holding(&operation, receive_until_full);
+}
+
+int brood_send(int fd, const void *buffer, size_t size, int flags) {
+    struct operation operation = on_bytes(OPERATION_SEND, fd, buffer, size, flags);
+    return brood__perform(&operation, __func__);
+}
+
+int brood_send_zero_copy(int fd, const void *buffer, size_t size, int flags) {
+    struct operation operation = on_bytes(OPERATION_SEND_ZERO_COPY, fd, buffer, size, flags);
+    return brood__perform(&operation, __func__);
+}
+
+int brood_recvmsg(int fd, struct msghdr *message, int flags) {
+    if (flags & MSG_WAITALL) return refuse_wait_all();
+    struct operation operation = {
+        .code = OPERATION_RECVMSG, .fd = fd, .flags = flags | MSG_CMSG_CLOEXEC, .message = message};
+    return brood__perform(&operation, __func__);
+}
+
+int brood_sendmsg(int fd, const struct msghdr *message, int flags) {
+    struct operation operation = {
+        .code = OPERATION_SENDMSG, .fd = fd, .flags = flags, .message = (struct msghdr *)message};
+    return brood__perform(&operation, __func__);
+}
+
+int brood_shutdown(int fd, int how) {
+    struct operation operation = {.code = OPERATION_SHUTDOWN, .fd = fd, .flags = how};
+    return brood__perform(&operation, __func__);
+}
+
+int brood_sendfile(int fd, int file, off_t offset, size_t size) {
+    struct operation operation = {
+        .code = OPERATION_SENDFILE, .fd = fd, .splice = {file, offset, transfer_size(size)}};
+    return brood__perform_pair(&operation, file, __func__);
+}
+
+int brood_splice(int from, int to, size_t size) {
+    struct operation operation = {
+        .code = OPERATION_SPLICE, .fd = to, .splice = {.from = from, .size = transfer_size(size)}};
+    return brood__perform_pair(&operation, from, __func__);
+}

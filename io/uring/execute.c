@@ -1,0 +1,139 @@
+// Operations as ring requests that complete once.
+#include "core/runtime.h"
+#include "io/pool.h"
+#include "io/uring/ring.h"
+
+struct call {
+    struct request request;
+    struct operation *operation;
+    int result;
+};
+
+static void prepare_transfer(const struct operation *operation, struct io_uring_sqe *entry) {
+    const struct transfer *const transfer = &operation->transfer;
+    const bool reads = operation->code == OPERATION_READ;
+    if (transfer->count == 1) {
+        io_uring_prep_rw(reads ? IORING_OP_READ : IORING_OP_WRITE, entry, operation->fd,
+                         transfer->parts->iov_base,
+                         (unsigned)transfer_size(transfer->parts->iov_len),
+                         (uint64_t)transfer->offset);
+    } else {
+        io_uring_prep_rw(reads ? IORING_OP_READV : IORING_OP_WRITEV, entry, operation->fd,
+                         transfer->parts, (unsigned)transfer->count, (uint64_t)transfer->offset);
+    }
+}
+
+static void prepare(struct request *request, struct io_uring_sqe *entry) {
+    const struct operation *const operation =
+        container_of(request, struct call, request)->operation;
+    const int fd = operation->fd;
+    const int flags = operation->flags;
+    const char *const path = operation->path.name;
+    switch (operation->code) {
+    case OPERATION_RECV:
+        io_uring_prep_recv(entry, fd, operation->bytes.buffer, operation->bytes.size, flags);
+        break;
+    case OPERATION_RECVMSG:
+        io_uring_prep_recvmsg(entry, fd, operation->message, (unsigned)flags);
+        break;
+    case OPERATION_ACCEPT:
+        io_uring_prep_accept(entry, fd, operation->accept.address, operation->accept.length,
+                             SOCK_CLOEXEC);
+        break;
+    case OPERATION_OPEN:
+        io_uring_prep_openat(entry, fd, path, flags, operation->path.mode);
+        break;
+    case OPERATION_FSYNC:
+    case OPERATION_FDATASYNC:
+        io_uring_prep_fsync(entry, fd,
+                            operation->code == OPERATION_FSYNC ? 0 : IORING_FSYNC_DATASYNC);
+        break;
+    case OPERATION_FALLOCATE:
+        io_uring_prep_fallocate(entry, fd, flags, operation->range.offset, operation->range.length);
+        break;
+    case OPERATION_STATX:
+        io_uring_prep_statx(entry, fd, path, flags, operation->path.mode, operation->path.status);
+        break;
+    case OPERATION_RENAME:
+        io_uring_prep_renameat(entry, fd, operation->rename.from, operation->rename.to_directory,
+                               operation->rename.to, flags);
+        break;
+    case OPERATION_UNLINK:
+        io_uring_prep_unlinkat(entry, fd, path, flags);
+        break;
+    case OPERATION_MKDIR:
+        io_uring_prep_mkdirat(entry, fd, path, operation->path.mode);
+        break;
+    default:
+        prepare_transfer(operation, entry);
+    }
+}
+
+static void complete(struct request *request, int result, unsigned flags) {
+    (void)flags;
+    struct call *const call = container_of(request, struct call, request);
+    call->result = result;
+    wake_local(call->operation->task);
+}
+
+static bool stop(void *arg) {
+    struct call *const call = arg;
+    return brood__request_stop(ring_of(call->operation->worker), &call->request);
+}
+
+brood_time brood__ring_link_deadline(const struct operation *operation) {
+    const struct worker *const worker = operation->worker;
+    const brood_time deadline = deadline_hint(operation->task);
+    const bool near = deadline > 0 && deadline != BROOD_FOREVER &&
+                      deadline - worker->now <= worker->runtime->config.link_horizon;
+    return near ? deadline : 0;
+}
+
+static int submit(struct operation *operation, brood_time deadline) {
+    struct call call = {.request = {.prepare = prepare, .complete = complete, .deadline = deadline},
+                        .operation = operation};
+    for (;;) {
+        int result = operation_may_wait(operation);
+        if (result < 0) return result;
+        request_start(ring_of(operation->worker), &call.request);
+        result = brood__operation_park(operation, stop, &call);
+        if (result < 0) return result;
+        if (likely(call.result != -ECANCELED && call.result != -EINTR)) return call.result;
+        result = brood__operation_notice(operation);
+        if (result < 0) return result;
+        call.request.deadline = 0; // it has been moved; the worker's timers know where to
+    }
+}
+
+static int submit_to_peer(struct operation *operation) {
+    return submit(operation, brood__ring_link_deadline(operation));
+}
+
+int brood__ring_execute(struct operation *operation) {
+    switch (operation->code) {
+    case OPERATION_RECV:
+    case OPERATION_RECVMSG:
+    case OPERATION_ACCEPT:
+        return brood__native_retry(operation, submit_to_peer); // some kernels leak -EAGAIN
+    case OPERATION_SEND:
+    case OPERATION_SENDMSG:
+    case OPERATION_RECV_ALLOCATED:
+        // A send nearly always fits at once, and then needs no request, timeout or switch.
+        return brood__native_retry(operation, brood__system_call);
+    case OPERATION_SEND_ZERO_COPY:
+        return brood__ring_send_zero_copy(operation);
+    case OPERATION_READ:
+    case OPERATION_WRITE: {
+        if (operation->transfer.offset == AT_POSITION) {
+            return brood__native_retry(operation, submit_to_peer); // a FIFO or a device
+        }
+        const int result = submit(operation, 0);
+        return result == -EAGAIN ? brood__pool_execute(operation) : result; // O_NONBLOCK on a file
+    }
+    case OPERATION_TRUNCATE:
+    case OPERATION_LIST:
+        return brood__pool_execute(operation);
+    default:
+        return submit(operation, 0);
+    }
+}
