@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,18 +20,16 @@ static bool membarrier(int command) {
     return done;
 }
 
-static void register_fences(void) {
+// Registering takes microseconds while the process has one thread, and an RCU grace period later.
+__attribute__((constructor)) static void register_fences(void) {
     store_ordered(&brood__fences_asymmetric, membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED));
 }
 
-void brood__fences_init(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fences);
-}
-
-// Registering takes microseconds while the process has one thread, and an RCU grace period later.
-__attribute__((constructor)) static void register_while_single_threaded(void) {
-    brood__fences_init();
+void brood__fences_recheck(void) {
+    if (load_relaxed(&brood__fences_asymmetric) &&
+        !membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {
+        store_ordered(&brood__fences_asymmetric, false);
+    }
 }
 
 void brood__fence_full(void) {
@@ -48,7 +45,7 @@ void brood__fence_heavy(void) {
     if (!load_relaxed(&brood__fences_asymmetric)) {
         brood__fence_full();
     } else if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
-        brood__panic("membarrier(2) was allowed when the library was loaded, and is now refused");
+        brood__panic("membarrier(2) was allowed when the runtime started, and is now refused");
     }
 }
 

@@ -8,9 +8,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Whether the kernel offers membarrier(2), which makes fence_light() free. Set once.
+// Whether the kernel offers membarrier(2), which makes fence_light() free.
 extern atomic_bool brood__fences_asymmetric;
-void brood__fences_init(void);
+
+// For a new runtime: the process may have sandboxed itself since the library was loaded.
+void brood__fences_recheck(void);
 
 #ifdef BROOD_ATOMIC_SEAM
 #include BROOD_ATOMIC_SEAM

@@ -1,6 +1,7 @@
 // Short names for the compiler's attributes and built-ins.
 #pragma once
 #include <stddef.h>
+#include <stdint.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -15,6 +16,11 @@
 
 #define container_of(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+// Returns `bits` well-mixed bits of an address (Fibonacci hashing).
+static inline uint64_t hash_pointer(const void *pointer, unsigned bits) {
+    return (uintptr_t)pointer * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
 
 #ifndef __has_feature
 #define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier)

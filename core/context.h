@@ -32,7 +32,7 @@ void brood__context_create(struct context *context, void *bottom, void *top);
 void brood__context_destroy(struct context *context);
 
 // The outermost function on a task's stack. It starts with context_arrive().
-__attribute__((noreturn)) void brood__task_main(struct context *context);
+__attribute__((noreturn, used)) void brood__task_main(struct context *context);
 
 #if defined(__x86_64__)
 

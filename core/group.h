@@ -41,9 +41,10 @@ struct MAY_ALIAS group {
 
     // Home's own.
     int64_t balance; // spawns at home, less the ends it knows of
-    enum { OPENER_BUSY, OPENER_JOINING, OPENER_AT_LIMIT } opener;
+    bool joining;
     unsigned admitted;                // with a limit: children started or about to be
     struct message *held, **held_end; // with a limit: orders that wait for room
+    const struct order *awaited; // the held order whose spawn the opener is waiting in
 
     // Shared.
     _Atomic int64_t remote_spawns;
@@ -60,15 +61,23 @@ ALWAYS_INLINE bool group_empty(const struct group *group) {
     return group->balance + load_relaxed(&group->remote_spawns) == 0;
 }
 
+struct task *brood__group_count_ends(struct group *group, struct worker *worker, int64_t count);
+
 // Counts ends, from any worker. If that empties the group at home while its opener is joining,
 // returns the opener, for the caller to wake or switch to. The group may be gone on return.
-struct task *brood__group_count_ends(struct group *group, struct worker *worker, int64_t count);
+ALWAYS_INLINE struct task *group_count_ends(struct group *group, struct worker *worker, int64_t count) {
+    if (unlikely(group->scope.worker != worker || !group->ordinary)) {
+        return brood__group_count_ends(group, worker, count);
+    }
+    group->balance -= count;
+    return group->joining && group_empty(group) ? group->scope.task : NULL;
+}
 
 // Applies the group's policy to the end of the calling child, whose `result` is a failure unless
 // `excused`. It takes the task's errors.
 void brood__group_settle(struct group *group, struct task *task, int result, bool excused);
 
-// Adds a member's errors. `errors` may be NULL if there was no memory for them.
+// Adds a member's errors.
 void brood__failures_add(struct failures *failures, int code, struct error *errors);
 
 // Returns the errors, first failure first, once no member is left.

@@ -1,15 +1,11 @@
 // What the workers of one runtime share.
 #pragma once
 #include "core/group.h"
+#include "core/thread.h"
 #include "core/worker.h"
+#include "core/worker_set.h"
 
-#include <sched.h>
-
-enum { WORKER_SET_WORDS = BROOD_WORKERS_MAX / 64 };
-
-struct worker_set {
-    _Atomic uint64_t words[WORKER_SET_WORDS];
-};
+#include <errno.h>
 
 // State that another module keeps per runtime, such as the blocking pool. It embeds this, and
 // installs itself in its slot with a compare-and-swap when first needed.
@@ -30,6 +26,7 @@ struct brood_runtime {
     void *block;         // the allocation that holds this struct and the workers
     size_t block_size;
     _Atomic(struct extension *) extensions[EXTENSION_SLOTS];
+    _Atomic unsigned door; // the worker that gets submitted tasks; it changes if that one is stuck
 
     // Written when a worker runs out of work, or has some to spare after a quiet spell
     // (core/idle.c).
@@ -44,15 +41,32 @@ struct brood_runtime {
     _Atomic uint32_t verdict;                     // whether they are to run
     _Atomic uint32_t running;                     // workers still in their loop
     _Atomic uint32_t finished;
-    _Atomic(struct error *) start_errors;
-    _Atomic int start_result;
+    struct failures start_failures;
     unsigned thread_count;
     struct message shutdown;
     brood_time grace_ends;
     int shutdown_result;
+    bool step_unfinished; // hosted: the last step stopped with work left
 
     alignas(CACHE_LINE) struct group group; // of the main task and submitted tasks; on worker 0
 };
+
+// Returns 0, or an error if there is no worker with this index.
+static inline int runtime_check_worker(const struct brood_runtime *runtime, unsigned index) {
+    if (index < runtime->config.workers) return 0;
+    brood_fail(-EINVAL, "there is no worker %u: the runtime has %u", index, runtime->config.workers);
+    return -EINVAL;
+}
+
+// Builds a runtime, as brood_runtime_create() does. If `borrowed`, worker 0 gets no thread: the caller
+// goes on to brood__runtime_work().
+int brood__runtime_start(struct brood_runtime **started, const brood_config *config, bool borrowed);
+
+// Runs a worker on the calling thread until the runtime stops, then closes its driver.
+void brood__runtime_work(struct worker *worker);
+
+// Refuses new tasks, and has the runtime stop once the others have ended. Any thread.
+void brood__runtime_begin_shutdown(struct brood_runtime *runtime, brood_time grace);
 
 // The runtime's own group has emptied for good: makes every worker leave its loop.
 void brood__runtime_stop(struct brood_runtime *runtime);
@@ -61,6 +75,8 @@ void brood__runtime_stop(struct brood_runtime *runtime);
 void brood__runtime_log(const struct brood_runtime *runtime, const char *format, ...)
     BROOD_PRINTF(2, 3);
 
-// Starts a named thread, with the signals that a host may be waiting for blocked.
-// Returns 0 or an error made with brood_fail().
-int brood__thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *arg);
+// Sends one line per error to the log of the task's runtime.
+void brood__log_errors(const struct task *task, const brood_error *errors);
+
+// The log sink that brood_run() uses by default.
+void brood__log_to_stderr(void *context, const char *line);

@@ -33,6 +33,7 @@ struct MAY_ALIAS scope {
     // The worker's own.
     bool cancelled; // by itself, or by an outer scope that it can see
     bool cut_short; // a call inside has returned -ECANCELED
+    bool origin_alive; // a shadow that is in the tree, so its origin cannot be exited
 
     // Shared.
     atomic_bool cancel_called;
@@ -65,12 +66,18 @@ struct shadow_table {
     size_t bucket_count, count;
 };
 
+// Returns the scope of a brood_scope or brood_group, having checked that a task is using an open one.
+struct scope *brood__scope_for_descendant(void *public_scope, const char *caller);
+
 // Any thread.
 void brood__scope_cancel(struct scope *scope);
 void brood__scope_set_deadline(struct scope *scope, brood_time deadline);
 
 // Brings a scope or shadow of this worker up to date with its deadline word.
 void brood__scope_refresh(struct scope *scope);
+
+// Refreshes the scope and every outer one, in case news of a cancellation is still on its way.
+void brood__scope_catch_up(struct scope *scope);
 
 // Returns whether the scope or an outer one that it can see is cancelled, by reading the shared
 // words rather than waiting to be told. For the scope's task and its descendants.

@@ -9,6 +9,8 @@
 #define STACK_SIZE_DEFAULT ((size_t)256 << 10)
 #define STACK_SIZE_MAX ((size_t)1 << 30)
 
+enum { STACKS_KEPT = 16 }; // idle stacks that are never given back
+
 // The stacks of one size.
 struct stack_pool {
     struct message *warm; // idle tasks, suspended in brood__task_main(), newest first
@@ -37,12 +39,20 @@ size_t brood__stack_size(size_t requested);
 void brood__stack_pool_init(struct stack_pool *pool, struct worker *worker, size_t stack_size);
 
 // Frees the pool's stacks, which are all idle, and the pools chained to it.
-void brood__stack_pool_destroy(struct stack_pool *pool);
+void brood__stack_pool_destroy(struct stack_pool *first);
 
 // Returns the pool for `stack_size` in the chain that starts at `first`, or NULL if out of memory.
 struct stack_pool *brood__stack_pool_for(struct stack_pool *first, size_t stack_size);
 
 struct task *brood__stack_carve(struct stack_pool *pool);
+void brood__stack_plan_trim(struct stack_pool *pool);
+
+// Between turns: arranges for stacks that stay idle for a while to be given back.
+static inline void stack_pools_review(struct stack_pool *pool) {
+    for (; pool; pool = pool->next) {
+        if (pool->warm_count > STACKS_KEPT && !timer_running(&pool->trim)) brood__stack_plan_trim(pool);
+    }
+}
 
 // Returns an idle task, or NULL if no stack can be mapped.
 ALWAYS_INLINE struct task *stack_take(struct stack_pool *pool) {

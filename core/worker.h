@@ -56,14 +56,15 @@ struct worker {
     unsigned index;
     int allowance;  // what `budget` is refilled to
     brood_time now; // the last reading of the clock
-    brood_time turn_ends;
+    brood_time ticked_at, turn_ends;
     struct task *reserve;   // runs the tasks that get no stack
     struct task *departing; // to be sent to `destination` once it is off its stack
     struct worker *destination;
     struct shadow_table shadows;
-    struct scope orphanage; // the parent of tasks that get no shadow
+    struct scope orphanage; // the parent of top shadows, and of tasks that get no shadow
     struct exception_state no_exceptions;
     uint64_t next_identity;
+    uint32_t select_turns;
     unsigned cursor; // which worker to look at next
     bool contacted;  // another thread has sent or lost work to it since it was last idle
     brood_time spin_limit, patience, stole_at;

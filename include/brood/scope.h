@@ -40,7 +40,8 @@ BROOD_API bool brood_scope_expired(const brood_scope *scope);
 /// After exit, returns whether brood_scope_cancel() or a token cancelled the scope.
 BROOD_API bool brood_scope_cancelled(const brood_scope *scope);
 
-/// Returns the earliest deadline that the caller can see, or BROOD_FOREVER. Tasks only.
+/// Returns the earliest deadline that the caller can see: BROOD_FOREVER if there is none, and 0 if
+/// the caller is cancelled. Tasks only.
 BROOD_API brood_time brood_deadline(void);
 
 /// Exits the scope if it is still open. BROOD_AUTO_SCOPE calls this.

@@ -1,0 +1,303 @@
+#include "core/queue.h"
+
+#include "core/memory.h"
+
+#include <brood/errors.h>
+
+enum { UNBOUNDED_FIRST_BYTES = 1024 };
+
+// After -EAGAIN or -ESTALE in an unbounded queue: moves that end on to a larger ring if that helps.
+// Returns 0 to try again.
+static NOINLINE int change_ring(struct brood_queue *queue, struct ring *ring, enum ring_end end, int result) {
+    if (result == -EAGAIN) return end == RING_PUT ? brood__ring_seal(ring, queue->item_size) : -EAGAIN;
+    compare_swap(&queue->rings[end], &ring, brood__ring_next(ring));
+    return 0;
+}
+
+ALWAYS_INLINE int claim_slot(struct brood_queue *queue, enum ring_end end, bool shared, struct ring_claim *claim) {
+    for (;;) {
+        struct ring *const ring = load_acquire(&queue->rings[end]);
+        int result = ring_claim(ring, end, shared, claim);
+        if (likely(result == 0) || result == -EPIPE || !queue->unbounded) return result;
+        if ((result = change_ring(queue, ring, end, result)) < 0) return result;
+    }
+}
+
+ALWAYS_INLINE int transfer(struct brood_queue *queue, enum ring_end end, bool shared, void *item) {
+    struct ring_claim claim;
+    const int result = claim_slot(queue, end, shared, &claim);
+    if (likely(result == 0)) ring_complete(claim, end, item, queue->item_size);
+    return result;
+}
+
+ALWAYS_INLINE int attempt(struct gate *gate, const struct waiter *waiter, bool shared) {
+    struct brood_queue *const queue = container_of(gate, struct brood_queue, gate);
+    return waiter->line == RING_PUT ? transfer(queue, RING_PUT, shared, waiter->item)
+                                    : transfer(queue, RING_GET, shared, waiter->item);
+}
+
+static int attempt_shared(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
+    (void)rules;
+    return attempt(gate, waiter, true);
+}
+
+static inline int attempt_owned(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
+    (void)rules;
+    return attempt(gate, waiter, false);
+}
+
+static const struct gate_rules shared_rules = {.attempt = attempt_shared};
+static const struct gate_rules owned_rules = {.attempt = attempt_owned};
+
+// Returns true if the caller has the queue to itself, until bias_leave().
+static bool enter(struct brood_queue *queue) {
+    if (bias_is_shared(&queue->bias)) return false;
+    const enum bias_entry entry = brood__bias_enter(&queue->bias, this_worker());
+    if (entry == BIAS_REVOKED) { // the owner kept the lines, but had no use for the word
+        store_relaxed(&queue->gate.word, gate_has_waiters(&queue->gate) ? GATE_QUEUED : 0);
+        bias_share(&queue->bias);
+    }
+    return entry == BIAS_OWNED;
+}
+
+// For the owner: lets through the waiters that now can go, and leaves.
+static NOINLINE int serve_and_leave(struct brood_queue *queue) {
+    struct answers granted = {.end = &granted.first};
+    line_advance(&queue->gate, &owned_rules, RING_GET, false, &granted);
+    for (unsigned line = RING_PUT; line_advance(&queue->gate, &owned_rules, line, false, &granted);) line ^= 1;
+    bias_leave(&queue->bias);
+    answers_wake(&granted);
+    return 0;
+}
+
+ALWAYS_INLINE void join_line_owned(struct brood_queue *queue, struct waiter *waiter) {
+    atomic_init(&waiter->answered, true);
+    line_append(&queue->gate, waiter);
+}
+
+void brood__queue_join_line(struct brood_queue *queue, struct waiter *waiter) {
+    if (enter(queue)) {
+        join_line_owned(queue, waiter);
+        serve_and_leave(queue);
+    } else {
+        brood__gate_join(&queue->gate, &shared_rules, waiter);
+    }
+}
+
+void brood__queue_withdraw(struct brood_queue *queue, struct waiter *waiter) {
+    if (enter(queue)) {
+        line_remove(&queue->gate, waiter);
+        bias_leave(&queue->bias);
+    } else {
+        brood__gate_withdraw(&queue->gate, &shared_rules, waiter);
+    }
+}
+
+static const char *waiting_for(enum ring_end end) {
+    return end == RING_PUT ? "room in a queue" : "an item from a queue";
+}
+
+// For the owner, whose attempt has just failed: leaves, and waits.
+static NOINLINE int wait_owned(struct brood_queue *queue, enum ring_end end, void *item, struct task *task) {
+    if (unlikely(task->starved)) {
+        bias_leave(&queue->bias);
+        return may_wait(task);
+    }
+    struct wait wait;
+    wait_init(&wait, task, false);
+    struct waiter waiter; // NOLINT(cppcoreguidelines-pro-type-member-init)
+    waiter.wait = &wait;
+    waiter.item = item;
+    waiter.line = (uint8_t)end;
+    join_line_owned(queue, &waiter);
+    bias_leave(&queue->bias);
+    if (likely(wait_finish(&wait, waiting_for(end)) == 0)) return waiter.result;
+    brood__queue_withdraw(queue, &waiter);
+    return -ECANCELED;
+}
+
+// For the owner, which has entered. `task` waits if it has to; NULL only tries. The lines need no look
+// first: the owner serves them after every change, so whoever is in line could not go either.
+ALWAYS_INLINE int operate_owned(struct brood_queue *queue, enum ring_end end, void *item, struct task *task) {
+    const int result = transfer(queue, end, false, item);
+    if (result == 0 && line_first(&queue->gate, !end)) return serve_and_leave(queue);
+    if (result == -EAGAIN && task) return wait_owned(queue, end, item, task);
+    bias_leave(&queue->bias);
+    return result;
+}
+
+ALWAYS_INLINE int operate_shared(struct brood_queue *queue, enum ring_end end, void *item, bool wait) {
+    struct gate *const gate = &queue->gate;
+    if (!line_first(gate, end)) {
+        struct ring_claim claim;
+        const int result = claim_slot(queue, end, true, &claim);
+        if (likely(result == 0)) {
+            // The gate comes first, because once the slot is handed on, only a server may still touch
+            // the queue: brood_queue_destroy() waits for it.
+            const bool serving = load_ordered(&gate->word) && brood__gate_enter(gate, GATE_NEWS_LOOK);
+            ring_complete(claim, end, item, queue->item_size);
+            if (serving) brood__gate_serve(gate, &shared_rules, GATE_NEWS_LOOK);
+            return 0;
+        }
+        if (result != -EAGAIN || !wait) return result;
+    }
+    if (!wait) return brood__gate_try(gate, &shared_rules, end, item);
+    return brood__gate_wait(gate, &shared_rules, this_task(), end, item, waiting_for(end));
+}
+
+ALWAYS_INLINE int operate(struct brood_queue *queue, enum ring_end end, void *item, bool wait) {
+    if (!bias_is_shared(&queue->bias) && enter(queue)) {
+        return operate_owned(queue, end, item, wait ? this_task() : NULL);
+    }
+    return operate_shared(queue, end, item, wait);
+}
+
+static NOINLINE int put_unhurried(struct brood_queue *queue, void *item, bool wait) {
+    return operate(queue, RING_PUT, item, wait);
+}
+
+static NOINLINE int get_unhurried(struct brood_queue *queue, void *item, bool wait) {
+    return operate(queue, RING_GET, item, wait);
+}
+
+ALWAYS_INLINE int operate_unhurried(struct brood_queue *queue, enum ring_end end, void *item, bool wait) {
+    return end == RING_PUT ? put_unhurried(queue, item, wait) : get_unhurried(queue, item, wait);
+}
+
+static NOINLINE int operate_after_checkpoint(struct brood_queue *queue, enum ring_end end, void *item,
+                                             struct task *task) {
+    return brood__checkpoint(task) < 0 ? -ECANCELED : operate_unhurried(queue, end, item, true);
+}
+
+ALWAYS_INLINE int operate_blocking(struct brood_queue *queue, enum ring_end end, void *item) {
+    struct worker *const worker = this_worker();
+    struct task *const task = likely(worker) ? worker->current : NULL;
+    if (likely(task)) {
+        if (checkpoint_due(worker, task)) return operate_after_checkpoint(queue, end, item, task);
+        if (likely(bias_try_enter(&queue->bias, worker))) return operate_owned(queue, end, item, task);
+    }
+    return operate_unhurried(queue, end, item, true);
+}
+
+// A put only reads its item.
+static void *as_item(const void *item) {
+    return (void *)(uintptr_t)item;
+}
+
+int brood_queue_put(brood_queue *queue, const void *item) {
+    return operate_blocking(queue, RING_PUT, as_item(item));
+}
+
+int brood_queue_get(brood_queue *queue, void *item) {
+    return operate_blocking(queue, RING_GET, item);
+}
+
+int brood__queue_try(struct brood_queue *queue, enum ring_end end, void *item) {
+    return operate_unhurried(queue, end, item, false);
+}
+
+int brood_queue_try_put(brood_queue *queue, const void *item) {
+    return put_unhurried(queue, as_item(item), false);
+}
+
+int brood_queue_try_get(brood_queue *queue, void *item) {
+    return get_unhurried(queue, item, false);
+}
+
+void brood_queue_close(brood_queue *queue) {
+    if (enter(queue)) {
+        brood__ring_close(load_acquire(&queue->rings[RING_PUT]));
+        serve_and_leave(queue);
+        return;
+    }
+    fetch_add(&queue->visitors, 1);
+    brood__ring_close(load_acquire(&queue->rings[RING_PUT]));
+    gate_tell(&queue->gate, &shared_rules, GATE_NEWS_LOOK);
+    fetch_sub(&queue->visitors, 1);
+}
+
+static uint64_t total(const struct brood_queue *queue, enum ring_end end) {
+    return brood__ring_total(load_acquire(&queue->rings[end]), end);
+}
+
+size_t brood_queue_length(const brood_queue *queue) {
+    for (uint64_t gets = total(queue, RING_GET);;) {
+        const uint64_t puts = total(queue, RING_PUT);
+        const uint64_t before = gets;
+        if ((gets = total(queue, RING_GET)) == before) return (size_t)(puts - gets);
+    }
+}
+
+static bool all_done(const struct brood_queue *queue) {
+    const uint64_t done = load_ordered(&queue->done); // first: it only grows, and never past the puts
+    return done == total(queue, RING_PUT);
+}
+
+static int attempt_join(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
+    (void)rules, (void)waiter;
+    return all_done(container_of(gate, struct brood_queue, joiners)) ? 0 : -EAGAIN;
+}
+
+static const struct gate_rules join_rules = {.attempt = attempt_join};
+
+int brood_queue_task_done(brood_queue *queue) {
+    bool last = false;
+    int result = 0;
+    uint64_t done = load_ordered(&queue->done);
+    do {
+        const uint64_t puts = total(queue, RING_PUT);
+        if (done >= puts) result = -EINVAL;
+        if (done + 1 == puts && !last) {
+            last = true;
+            fetch_add(&queue->visitors, 1);
+        }
+    } while (result == 0 && !compare_swap(&queue->done, &done, done + 1));
+
+    if (last) {
+        if (load_ordered(&queue->joiners.word)) gate_tell(&queue->joiners, &join_rules, GATE_NEWS_LOOK);
+        fetch_sub(&queue->visitors, 1);
+    }
+    return result == 0 ? 0 : brood_fail(result, "brood_queue_task_done() more often than items were put");
+}
+
+int brood_queue_join(brood_queue *queue) {
+    struct task *const task = this_task();
+    if (task && checkpoint(task) < 0) return -ECANCELED;
+    if (all_done(queue)) return 0;
+    return brood__gate_wait(&queue->joiners, &join_rules, task, 0, NULL, "a queue's items to be done");
+}
+
+int brood_queue_create(brood_queue **queue, size_t capacity, size_t item_size) {
+    *queue = NULL;
+    if (capacity == 0) return brood_fail(-EINVAL, "a queue's capacity must be at least 1");
+    const bool unbounded = capacity == BROOD_UNBOUNDED;
+    if (unbounded) capacity = item_size < UNBOUNDED_FIRST_BYTES ? UNBOUNDED_FIRST_BYTES / (item_size + 8) + 1 : 1;
+
+    struct ring *ring = NULL;
+    const int result = brood__ring_create(&ring, capacity, item_size);
+    struct brood_queue *const created = result == 0 ? brood_allocate(sizeof *created) : NULL;
+    if (!created) {
+        brood__ring_destroy(ring);
+        return brood_fail(result < 0 ? result : -ENOMEM, "a queue of %zu items of %zu bytes %s", capacity,
+                          item_size, result == -EINVAL ? "overflows the address space" : "does not fit in memory");
+    }
+    *created = (struct brood_queue){
+        .rings = {ring, ring}, .item_size = item_size, .unbounded = unbounded, .first_ring = ring};
+    *queue = created;
+    return 0;
+}
+
+void brood_queue_destroy(brood_queue *queue) {
+    if (!queue) return;
+    // Whoever let the last user finish may not have left yet.
+    for (unsigned spins = 0;
+         load_acquire(&queue->visitors) ||
+         (load_acquire(&queue->gate.word) | load_acquire(&queue->joiners.word)) & GATE_SERVED;) {
+        await_other_thread(&spins);
+    }
+    if (gate_has_waiters(&queue->gate) || gate_has_waiters(&queue->joiners)) {
+        brood__panic("brood_queue_destroy() on a queue that is being waited on");
+    }
+    brood__ring_destroy(queue->first_ring);
+    brood_release(queue, sizeof *queue);
+}

@@ -1,0 +1,184 @@
+// A slab is a row of cells, each [guard | stack, struct task, unused offset].
+#include "core/stack.h"
+
+#include "core/memory.h"
+#include "core/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#if BROOD_HAVE_VALGRIND
+#include <valgrind/valgrind.h>
+#else
+#define RUNNING_ON_VALGRIND 0
+#define VALGRIND_STACK_REGISTER(bottom, top) 0
+#define VALGRIND_STACK_DEREGISTER(id) (void)(id)
+#endif
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102 // Linux 6.13
+#endif
+
+enum {
+    SLAB_STACKS_MIN = 4,
+    SLAB_STACKS_MAX = 64,
+    TOP_OFFSETS = 19, // cache lines by which tops differ; more would push idle tasks onto a second page
+    TRIM_BATCH = 256, // stacks given back between two turns
+};
+#define SLAB_BYTES_MAX ((size_t)32 << 20)
+#define TRIM_PERIOD BROOD_MS(200)
+
+size_t brood__stack_size(size_t requested) {
+    size_t size = STACK_SIZE_MIN;
+    while (size < requested) size *= 2;
+    return size;
+}
+
+// The extra page holds the task and the offset. It also makes the count of pages odd, which spreads the
+// tops over the sets of the TLB.
+static size_t cell_size(const struct stack_pool *pool) {
+    const size_t page = (size_t)getpagesize();
+    return STACK_GUARD_SIZE + (pool->stack_size + page - 1) / page * page + page;
+}
+
+static uint64_t all_of(const struct slab *slab) {
+    return UINT64_MAX >> (64 - slab->count);
+}
+
+// A guard region costs no mapping, where mprotect costs two of the process's 65,530.
+static bool install_guard(char *guard) {
+    static _Atomic enum { UNTRIED, WORKS, MISSING } regions;
+    if (regions == UNTRIED) {
+        // Emulators accept advice that they ignore, so have the kernel try to read the guard.
+        const bool works = !RUNNING_ON_VALGRIND &&
+                           madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) == 0 &&
+                           syscall(SYS_faccessat, AT_FDCWD, guard, F_OK) != 0 && errno == EFAULT;
+        regions = works ? WORKS : MISSING;
+    }
+    if (regions == WORKS && madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) == 0) return true;
+    return mprotect(guard, STACK_GUARD_SIZE, PROT_NONE) == 0;
+}
+
+static bool add_slab(struct stack_pool *pool) {
+    struct slab *const slab = brood_allocate(sizeof *slab);
+    if (!slab) return false;
+    const size_t cell = cell_size(pool);
+    size_t count = SLAB_STACKS_MIN;
+    while (count < pool->carved && count < SLAB_STACKS_MAX) count *= 2;
+    while (count > 1 && count * cell > SLAB_BYTES_MAX) count /= 2;
+
+    for (; count > 0; count /= 2) {
+        void *const base = mmap(NULL, count * cell, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+        if (base == MAP_FAILED) continue;
+        madvise(base, count * cell, MADV_NOHUGEPAGE);
+        *slab = (struct slab){.pool = pool, .base = base, .count = (unsigned)count};
+        slab->cold = all_of(slab);
+        list_add(&pool->roomy_slabs, &slab->link);
+        return true;
+    }
+    brood_release(slab, sizeof *slab);
+    return false;
+}
+
+static void remove_slab(struct slab *slab) {
+    list_remove(&slab->link);
+    munmap(slab->base, slab->count * cell_size(slab->pool));
+    brood_release(slab, sizeof *slab);
+}
+
+static void refile(struct slab *slab) {
+    list_remove(&slab->link);
+    list_add(slab->cold ? &slab->pool->roomy_slabs : &slab->pool->full_slabs, &slab->link);
+}
+
+struct task *brood__stack_carve(struct stack_pool *pool) {
+    if (!pool->roomy_slabs && !add_slab(pool)) return NULL;
+    struct slab *const slab = container_of(pool->roomy_slabs, struct slab, link);
+    const unsigned index = (unsigned)__builtin_ctzll(slab->cold);
+    const uint64_t bit = UINT64_C(1) << index;
+    char *const cell = slab->base + index * cell_size(pool);
+    if (!(slab->guarded & bit) && !install_guard(cell)) {
+        if (slab->cold == all_of(slab)) remove_slab(slab);
+        return NULL;
+    }
+    slab->guarded |= bit;
+    slab->cold &= ~bit;
+    if (!slab->cold) refile(slab);
+
+    const size_t lines = (sizeof(struct task) + CACHE_LINE - 1) / CACHE_LINE + pool->carved++ % TOP_OFFSETS;
+    struct task *const task = (void *)(cell + cell_size(pool) - lines * CACHE_LINE);
+    *task = (struct task){.runnable.started = true,
+                          .worker = pool->worker,
+                          .scope = &task->root,
+                          .slab = slab,
+                          .stack_bottom = cell + STACK_GUARD_SIZE};
+    scope_init(&task->root, SCOPE_TASK_ROOT, pool->worker, task);
+    task->valgrind_id = VALGRIND_STACK_REGISTER(task->stack_bottom, task);
+    brood__context_create(&task->context, task->stack_bottom, task);
+    return task;
+}
+
+// Gives back the memory of one idle stack, and its slab with the last.
+static void give_back(struct stack_pool *pool) {
+    struct task *const task = stack_take(pool);
+    struct slab *const slab = task->slab;
+    char *const bottom = task->stack_bottom;
+    VALGRIND_STACK_DEREGISTER(task->valgrind_id);
+    brood__context_destroy(&task->context);
+    pool->carved--;
+    slab->cold |= UINT64_C(1) << (size_t)(bottom - slab->base) / cell_size(pool);
+    if (slab->cold == all_of(slab)) {
+        remove_slab(slab);
+    } else {
+        madvise(bottom, cell_size(pool) - STACK_GUARD_SIZE, MADV_DONTNEED);
+        refile(slab);
+    }
+}
+
+static void trim(struct timer *timer) {
+    struct stack_pool *const pool = container_of(timer, struct stack_pool, trim);
+    if (pool->surplus == 0) pool->surplus = pool->low_water;
+    for (unsigned i = 0; i < TRIM_BATCH && pool->surplus > 0; i++) {
+        if (pool->warm_count <= STACKS_KEPT) {
+            pool->surplus = 0;
+        } else {
+            give_back(pool);
+            pool->surplus--;
+        }
+    }
+    if (pool->surplus > 0) timer_start(&pool->worker->timers, timer, pool->worker->now + 1);
+}
+
+void brood__stack_plan_trim(struct stack_pool *pool) {
+    pool->low_water = pool->warm_count;
+    timer_start(&pool->worker->timers, &pool->trim, pool->worker->now + TRIM_PERIOD);
+}
+
+void brood__stack_pool_init(struct stack_pool *pool, struct worker *worker, size_t stack_size) {
+    *pool = (struct stack_pool){.stack_size = stack_size, .worker = worker, .trim.fire = trim};
+}
+
+struct stack_pool *brood__stack_pool_for(struct stack_pool *first, size_t stack_size) {
+    struct stack_pool *pool = first;
+    while (pool->stack_size != stack_size) {
+        if (!pool->next) {
+            pool->next = brood_allocate(sizeof *pool);
+            if (!pool->next) return NULL;
+            brood__stack_pool_init(pool->next, first->worker, stack_size);
+        }
+        pool = pool->next;
+    }
+    return pool;
+}
+
+void brood__stack_pool_destroy(struct stack_pool *first) {
+    for (struct stack_pool *pool = first, *next = NULL; pool; pool = next) {
+        while (pool->warm) give_back(pool);
+        next = pool->next;
+        if (pool != first) brood_release(pool, sizeof *pool);
+    }
+}
