@@ -8,7 +8,8 @@ static bool enter_on_probation(struct bias *bias, uintptr_t owner) {
         bias_leave(bias);
         return false;
     }
-    if (++bias->uses == PROBATION_USES) compare_swap(&bias->owner, &owner, owner & ~(uintptr_t)BIAS_PROBATION);
+    if (++bias->uses == PROBATION_USES)
+        compare_swap(&bias->owner, &owner, owner & ~(uintptr_t)BIAS_PROBATION);
     return true;
 }
 

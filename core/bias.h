@@ -3,17 +3,19 @@
 //   owner:    busy = true     -> fence_light -> still the owner? -> ... -> busy = false
 //   revoker:  owner = REVOKING -> fence_heavy -> wait for !busy  -> ... -> owner = SHARED
 //
-// Once shared it stays shared. The heavy fence takes microseconds, which a short-lived structure would
-// not earn back, so a new owner is on probation: it pays for a full fence, and a revoker pays nothing.
+// Once shared it stays shared. The heavy fence takes microseconds, which a short-lived structure
+// would not earn back, so a new owner is on probation: it pays for a full fence, and a revoker pays
+// nothing.
 #pragma once
 #include "core/atomic.h"
 
 struct worker;
 
 struct bias {
-    _Atomic uintptr_t owner; // a worker, which is only compared and may be gone, or one of the below
-    atomic_bool busy;        // written only by the owner
-    uint16_t uses;           // while on probation
+    _Atomic uintptr_t
+        owner;        // a worker, which is only compared and may be gone, or one of the below
+    atomic_bool busy; // written only by the owner
+    uint16_t uses;    // while on probation
 };
 
 enum { BIAS_UNUSED = 0, BIAS_PROBATION = 1, BIAS_REVOKING = 2, BIAS_SHARED = 4 };

@@ -6,15 +6,16 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
-// The personality routine of a task's outermost frame. An unwinder only gets this far if nothing in the
-// task has caught its exception, and no frame has been unwound yet, so a core file shows the throw.
+// The personality routine of a task's outermost frame. An unwinder only gets this far if nothing in
+// the task has caught its exception, and no frame has been unwound yet, so a core file shows the
+// throw.
 void brood__task_personality(void);
 __attribute__((used)) void brood__task_personality(void) {
     brood__panic("an exception escaped the task, or it tried to end its thread");
 }
 
-// The first jump to a context lands here, with that context as the first argument. The undefined return
-// address tells debuggers and profilers that the stack ends.
+// The first jump to a context lands here, with that context as the first argument. The undefined
+// return address tells debuggers and profilers that the stack ends.
 void brood__task_entry(void);
 __asm__(".pushsection .text\n"
         ".globl brood__task_entry\n"
@@ -54,7 +55,8 @@ void brood__context_destroy(struct context *context) {
 #if BROOD_ASAN
     // The frames that never returned have left their red zones poisoned.
     const char *const top = (const char *)context->stack_bottom + context->stack_size;
-    __asan_unpoison_memory_region(context->stack_pointer, (size_t)(top - (char *)context->stack_pointer));
+    __asan_unpoison_memory_region(context->stack_pointer,
+                                  (size_t)(top - (char *)context->stack_pointer));
     if (context->fake_stack) { // ASan frees one only when its fiber leaves for good: act that out
         void *own = NULL;
         const void *bottom = NULL;

@@ -58,7 +58,8 @@ void brood__errors_set(struct error *errors) {
     brood__errors_free(old);
 }
 
-static struct error *error_format(int code, const char *format, va_list arguments) BROOD_PRINTF(2, 0);
+static struct error *error_format(int code, const char *format, va_list arguments)
+    BROOD_PRINTF(2, 0);
 static struct error *error_format(int code, const char *format, va_list arguments) {
     va_list again;
     va_copy(again, arguments);
@@ -122,12 +123,13 @@ struct error *brood__errors_take(int code) {
 }
 
 // Returns a copy of the list with `context` before each message, or the stand-in.
-static struct error *copy_with(const struct error *errors, const char *context, const char *separator) {
+static struct error *copy_with(const struct error *errors, const char *context,
+                               const char *separator) {
     struct error *first = NULL;
     struct error *last = NULL;
     for (; errors; errors = error_next(errors)) {
-        struct error *const copy =
-            brood__error_new(errors->public.code, "%s%s%s", context, separator, errors->public.message);
+        struct error *const copy = brood__error_new(errors->public.code, "%s%s%s", context,
+                                                    separator, errors->public.message);
         if (copy == &lost) {
             brood__errors_free(first);
             return &lost;

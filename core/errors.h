@@ -27,5 +27,6 @@ void brood__errors_free(struct error *errors);
 // Makes `errors` the caller's list, and frees the old one.
 void brood__errors_set(struct error *errors);
 
-// Takes the caller's list if it holds `code`. Otherwise frees it and returns that errno's description.
+// Takes the caller's list if it holds `code`. Otherwise frees it and returns that errno's
+// description.
 struct error *brood__errors_take(int code);

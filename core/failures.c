@@ -60,8 +60,9 @@ struct error *brood__failures_take(struct failures *failures) {
     struct error *errors = NULL;
     const uint64_t dropped = load_relaxed(&failures->dropped);
     if (dropped) {
-        struct error *const count = brood__error_new(load_relaxed(&failures->dropped_code),
-                                                     "%" PRIu64 " more failures were not kept", dropped);
+        struct error *const count =
+            brood__error_new(load_relaxed(&failures->dropped_code),
+                             "%" PRIu64 " more failures were not kept", dropped);
         if (count != brood__errors_lost()) {
             count->omitted = dropped;
             errors = count;

@@ -28,8 +28,10 @@ bool brood__gate_enter(struct gate *gate, uint64_t work) {
     }
 }
 
-// Applies the requests in order of arrival. Those whose senders wait for an answer go onto `pending`.
-static struct waiter *take_requests(struct gate *gate, struct waiter *newest, struct waiter *pending) {
+// Applies the requests in order of arrival. Those whose senders wait for an answer go onto
+// `pending`.
+static struct waiter *take_requests(struct gate *gate, struct waiter *newest,
+                                    struct waiter *pending) {
     struct waiter *oldest = NULL;
     for (struct waiter *next = NULL; newest; newest = next) {
         next = newest->next_request;
@@ -65,11 +67,13 @@ void brood__gate_serve(struct gate *gate, const struct gate_rules *rules, uint64
         // Letting one line through can make room for the other.
         line_advance(gate, rules, 0, true, &granted);
         for (unsigned line = 1; line_advance(gate, rules, line, true, &granted);) line ^= 1;
-        for (struct waiter *late = pending; late != earlier; late = late->next_request) line_remove(gate, late);
+        for (struct waiter *late = pending; late != earlier; late = late->next_request)
+            line_remove(gate, late);
         if (gate->count > rules->ceiling) gate->count = rules->ceiling;
 
         uint64_t unchanged = SERVING;
-        const uint64_t idle = gate_has_waiters(gate) ? GATE_QUEUED : (uint64_t)(gate->count * GATE_COUNT_ONE);
+        const uint64_t idle =
+            gate_has_waiters(gate) ? GATE_QUEUED : (uint64_t)(gate->count * GATE_COUNT_ONE);
         if (compare_swap(&gate->word, &unchanged, idle)) break;
         work = exchange(&gate->word, SERVING);
     }
@@ -96,7 +100,8 @@ void brood__gate_join(struct gate *gate, const struct gate_rules *rules, struct 
     send_request(gate, rules, waiter, GATE_WAIT);
 }
 
-void brood__gate_withdraw(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
+void brood__gate_withdraw(struct gate *gate, const struct gate_rules *rules,
+                          struct waiter *waiter) {
     await_answer(waiter); // to its joining
     send_request(gate, rules, waiter, GATE_WITHDRAW);
     await_answer(waiter);
@@ -109,8 +114,8 @@ int brood__gate_try(struct gate *gate, const struct gate_rules *rules, unsigned 
     return waiter.result;
 }
 
-int brood__gate_wait(struct gate *gate, const struct gate_rules *rules, struct task *task, unsigned line,
-                     void *item, const char *what) {
+int brood__gate_wait(struct gate *gate, const struct gate_rules *rules, struct task *task,
+                     unsigned line, void *item, const char *what) {
     if (task && task->starved) {
         const int result = brood__gate_try(gate, rules, line, item);
         return result == -EAGAIN ? may_wait(task) : result;
@@ -139,10 +144,12 @@ bool brood__wait_abort(void *wait) {
 enum { THREAD_AWAKE, THREAD_ASLEEP, THREAD_WOKEN, THREAD_SPINS = 200 };
 
 void brood__wait_block_thread(struct wait *wait) {
-    for (unsigned i = 0; i < THREAD_SPINS && load_relaxed(&wait->wake) == THREAD_AWAKE; i++) cpu_relax();
+    for (unsigned i = 0; i < THREAD_SPINS && load_relaxed(&wait->wake) == THREAD_AWAKE; i++)
+        cpu_relax();
     uint32_t awake = THREAD_AWAKE;
     if (!compare_swap(&wait->wake, &awake, THREAD_ASLEEP)) return;
-    while (load_acquire(&wait->wake) == THREAD_ASLEEP) brood__futex_wait(&wait->wake, THREAD_ASLEEP);
+    while (load_acquire(&wait->wake) == THREAD_ASLEEP)
+        brood__futex_wait(&wait->wake, THREAD_ASLEEP);
 }
 
 void brood__wait_wake_thread(struct wait *wait) {

@@ -1,15 +1,16 @@
 // A gate: the line of waiters behind every queue, mutex, event, semaphore and condition.
 //
-// While nobody waits, its one atomic word holds a count, and a compare-and-swap is the whole operation.
-// Otherwise the first thread to arrive becomes the *server*. A thread that finds a server at work does
-// not wait for it: it leaves its request or its news in the word, and the server deals with that before
-// it leaves. The server performs each waiter's operation for it, in order of arrival, so a waiter is
-// never woken only to lose a race, and there is no wake-up for a cancelled waiter to pass on.
+// While nobody waits, its one atomic word holds a count, and a compare-and-swap is the whole
+// operation. Otherwise the first thread to arrive becomes the *server*. A thread that finds a
+// server at work does not wait for it: it leaves its request or its news in the word, and the
+// server deals with that before it leaves. The server performs each waiter's operation for it, in
+// order of arrival, so a waiter is never woken only to lose a race, and there is no wake-up for a
+// cancelled waiter to pass on.
 //
 // The server answers nobody until it has left, so a call that returns may free the gate at once.
 //
-// Only a `try` call or a cancelled waiter, which cannot return without an answer, ever waits for the
-// server, and only while it finishes its round.
+// Only a `try` call or a cancelled waiter, which cannot return without an answer, ever waits for
+// the server, and only while it finishes its round.
 #pragma once
 #include "core/wait.h"
 
@@ -93,8 +94,8 @@ int brood__gate_try(struct gate *gate, const struct gate_rules *rules, unsigned 
 
 // Waits in one line, as a task or (if `task` is NULL) a thread. Returns the operation's result,
 // -ECANCELED or -ENOMEM.
-int brood__gate_wait(struct gate *gate, const struct gate_rules *rules, struct task *task, unsigned line,
-                     void *item, const char *what);
+int brood__gate_wait(struct gate *gate, const struct gate_rules *rules, struct task *task,
+                     unsigned line, void *item, const char *what);
 
 bool brood__wait_abort(void *wait);
 void brood__wait_block_thread(struct wait *wait);
@@ -159,8 +160,8 @@ ALWAYS_INLINE void answers_add(struct answers *answers, struct waiter *waiter) {
 bool brood__wait_claim(struct wait *wait, uint32_t state);
 
 // Lets through as many of one line as can go. Returns whether any did.
-ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rules, unsigned line, bool shared,
-                                struct answers *answers) {
+ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rules, unsigned line,
+                                bool shared, struct answers *answers) {
     bool moved = false;
     for (struct waiter *waiter = NULL; (waiter = line_first(gate, line));) {
         struct wait *const wait = waiter->wait;

@@ -19,7 +19,8 @@ ALWAYS_INLINE void init(struct group *group, const brood_group_options *options)
     if (likely(!options)) return;
 
     if ((unsigned)options->policy > BROOD_FIRST_SUCCESS) {
-        brood__panic("brood_group_open() with policy %d, which does not exist", (int)options->policy);
+        brood__panic("brood_group_open() with policy %d, which does not exist",
+                     (int)options->policy);
     }
     group->policy = (uint8_t)options->policy;
     group->same_worker = options->same_worker;
@@ -56,7 +57,8 @@ void brood_group_set_deadline(brood_group *group, brood_time deadline) {
 
 static void read_report(struct message *message) {
     struct group *const group = container_of(message, struct group, report);
-    struct task *const joiner = group_count_ends(group, group->scope.worker, exchange(&group->remote_ends, 0));
+    struct task *const joiner =
+        group_count_ends(group, group->scope.worker, exchange(&group->remote_ends, 0));
     if (joiner) wake_local(joiner);
 }
 
@@ -90,7 +92,8 @@ static void record_failure(struct group *group, int result) {
     record(group, GROUP_FAILED);
 }
 
-// `member` is the caller's scope just inside the group. If that is cancelled, the rest have been told.
+// `member` is the caller's scope just inside the group. If that is cancelled, the rest have been
+// told.
 static void cancel_the_rest(struct group *group, const struct scope *member) {
     if (!member->cancelled) brood__scope_cancel(&group->scope);
 }
@@ -130,7 +133,8 @@ static NOINLINE void settle_opener(struct group *group, int result) {
         if (scope->cancelled) return;
     }
     record_failure(group, result);
-    if (group->policy == BROOD_FAIL_FAST || group->policy == BROOD_SUPERVISE) cancel_the_rest(group, scope);
+    if (group->policy == BROOD_FAIL_FAST || group->policy == BROOD_SUPERVISE)
+        cancel_the_rest(group, scope);
 }
 
 // What join returns, before the group's own deadline is taken into account.
@@ -155,7 +159,8 @@ static NOINLINE int verdict(struct group *group, int result) {
     const bool expired = load_relaxed(&scope->deadline) == SCOPE_EXPIRED;
     if (scope->cut_short && (scope->parent->cancelled || expired)) return -ECANCELED;
     if (group->policy == BROOD_FIRST_SUCCESS && !(events & GROUP_WON)) {
-        return scope->cancelled ? -ECANCELED : brood_fail(-ECHILD, "no task of the group succeeded");
+        return scope->cancelled ? -ECANCELED
+                                : brood_fail(-ECHILD, "no task of the group succeeded");
     }
     return result < 0 ? 0 : result;
 }
@@ -164,7 +169,8 @@ int brood_group_join(brood_group *public_group, int result) {
     struct task *const task = require_task(__func__);
     struct group *const group = (struct group *)public_group;
     if (unlikely(task->scope != &group->scope)) {
-        brood__panic("brood_group_join() out of order: this is not its innermost open scope or group");
+        brood__panic(
+            "brood_group_join() out of order: this is not its innermost open scope or group");
     }
     if (unlikely(result < 0)) settle_opener(group, result);
 

@@ -44,7 +44,7 @@ struct MAY_ALIAS group {
     bool joining;
     unsigned admitted;                // with a limit: children started or about to be
     struct message *held, **held_end; // with a limit: orders that wait for room
-    const struct order *awaited; // the held order whose spawn the opener is waiting in
+    const struct order *awaited;      // the held order whose spawn the opener is waiting in
 
     // Shared.
     _Atomic int64_t remote_spawns;
@@ -65,7 +65,8 @@ struct task *brood__group_count_ends(struct group *group, struct worker *worker,
 
 // Counts ends, from any worker. If that empties the group at home while its opener is joining,
 // returns the opener, for the caller to wake or switch to. The group may be gone on return.
-ALWAYS_INLINE struct task *group_count_ends(struct group *group, struct worker *worker, int64_t count) {
+ALWAYS_INLINE struct task *group_count_ends(struct group *group, struct worker *worker,
+                                            int64_t count) {
     if (unlikely(group->scope.worker != worker || !group->ordinary)) {
         return brood__group_count_ends(group, worker, count);
     }

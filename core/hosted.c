@@ -1,5 +1,5 @@
-// A worker that a host's loop drives. Between steps it counts as asleep, so that anyone who sends it
-// work makes its descriptor readable.
+// A worker that a host's loop drives. Between steps it counts as asleep, so that anyone who sends
+// it work makes its descriptor readable.
 #include "core/runtime.h"
 #include "core/scheduler.h"
 
@@ -12,8 +12,10 @@ int brood_runtime_descriptor(const brood_runtime *runtime) {
 }
 
 static struct worker *hosted_worker(const brood_runtime *runtime, const char *caller) {
-    if (!runtime->config.hosted || !pthread_equal(runtime->workers[0].thread, pthread_self()) || this_worker()) {
-        brood__panic("%s() is for the thread that created a hosted runtime, outside any task", caller);
+    if (!runtime->config.hosted || !pthread_equal(runtime->workers[0].thread, pthread_self()) ||
+        this_worker()) {
+        brood__panic("%s() is for the thread that created a hosted runtime, outside any task",
+                     caller);
     }
     return load_acquire(&runtime->finished) ? NULL : &runtime->workers[0];
 }
@@ -37,6 +39,7 @@ void brood_runtime_step(brood_runtime *runtime) {
     } while (runtime->step_unfinished && worker->now < until);
     store_ordered(&worker->asleep, true);
     // Whatever was sent before that woke nobody.
-    if (load_ordered(&worker->inbox.newest) || load_ordered(&worker->offers.newest)) worker_rouse(worker);
+    if (load_ordered(&worker->inbox.newest) || load_ordered(&worker->offers.newest))
+        worker_rouse(worker);
     brood__worker_leave();
 }

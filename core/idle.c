@@ -1,14 +1,14 @@
 // What a worker does with nothing to run.
 //
-// If other threads have been sending it work, it spins for a moment, since a wake-up costs far more than
-// a message. Then it sleeps in its driver, in one of two roles:
+// If other threads have been sending it work, it spins for a moment, since a wake-up costs far more
+// than a message. Then it sleeps in its driver, in one of two roles:
 //
 //   a searcher  naps, and looks at the advertisers (core/steal.c) between naps
 //   a sleeper   waits for its own I/O, timers and messages, or to be summoned
 //
-// While anyone advertises and anyone is idle, there is a searcher or a summons on its way. An advertiser
-// joins its set and then counts the searchers; a worker that stops searching lowers that count and then
-// reads the set. All of it is sequentially consistent, so one of the two notices.
+// While anyone advertises and anyone is idle, there is a searcher or a summons on its way. An
+// advertiser joins its set and then counts the searchers; a worker that stops searching lowers that
+// count and then reads the set. All of it is sequentially consistent, so one of the two notices.
 #include "core/runtime.h"
 #include "core/scheduler.h"
 
@@ -100,7 +100,8 @@ static void spin_once(struct worker *worker) {
 // Spins for one job to ripen, not for a stream of jobs that their owner keeps getting to first.
 static bool worth_spinning(struct idler *idler, brood_time ripe_at) {
     const brood_time now = idler->worker->now;
-    if (!idler->watch_until && ripe_at < now + SPIN_MAX) idler->watch_until = ripe_at + LOOK_INTERVAL;
+    if (!idler->watch_until && ripe_at < now + SPIN_MAX)
+        idler->watch_until = ripe_at + LOOK_INTERVAL;
     return now < idler->spin_until || now < idler->watch_until;
 }
 
@@ -126,7 +127,8 @@ void brood__worker_idle(struct worker *worker) {
     struct brood_runtime *const runtime = worker->runtime;
     const brood_time began = worker->now;
     struct idler idler = {.worker = worker, .runtime = runtime, .nap = NAP_MIN};
-    if (worker->contacted && !runtime->oversubscribed) idler.spin_until = began + worker->spin_limit;
+    if (worker->contacted && !runtime->oversubscribed)
+        idler.spin_until = began + worker->spin_limit;
     worker->contacted = false;
     learn_from_last_steal(worker);
 

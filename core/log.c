@@ -9,7 +9,8 @@
 enum { LINE_SIZE = 1024, NAME_SIZE = 128 };
 
 // Control characters become '?', so that text from outside cannot forge a line or drive a terminal.
-static void format_line(char line[LINE_SIZE], const char *format, va_list arguments) BROOD_PRINTF(2, 0);
+static void format_line(char line[LINE_SIZE], const char *format, va_list arguments)
+    BROOD_PRINTF(2, 0);
 static void format_line(char line[LINE_SIZE], const char *format, va_list arguments) {
     vsnprintf(line, LINE_SIZE, format, arguments);
     for (char *at = line; *at; at++) {

@@ -18,7 +18,8 @@ struct order *brood__order_wrap(struct job job) {
 
 static int check_options(const struct brood_runtime *runtime, const brood_spawn_options *options) {
     if (options->stack_size > STACK_SIZE_MAX) {
-        return brood_fail(-EINVAL, "a stack of %zu bytes is over the limit of 1 GiB", options->stack_size);
+        return brood_fail(-EINVAL, "a stack of %zu bytes is over the limit of 1 GiB",
+                          options->stack_size);
     }
     if (options->worker == 0 || options->worker == BROOD_LEAST_LOADED) return 0;
     return runtime_check_worker(runtime, options->worker - 1);
@@ -64,7 +65,8 @@ static void enqueue(struct message *message) {
 }
 
 void brood__order_dispatch(struct order *order, struct worker *worker) {
-    struct brood_runtime *const runtime = (worker ? worker : order->job.group->scope.worker)->runtime;
+    struct brood_runtime *const runtime =
+        (worker ? worker : order->job.group->scope.worker)->runtime;
     if (order->destination == 0) {
         if (worker) {
             brood__order_keep(worker, order);
@@ -114,7 +116,8 @@ int brood__order_run(struct task *task, struct order *order) {
     task->locals = order->locals;
     task->untidy = true;
     if (order->placed_on) fetch_sub(&order->placed_on->incoming, 1);
-    return order->timeout || order->handle ? run_in_scope(task, order) : order->job.fn(order->job.arg);
+    return order->timeout || order->handle ? run_in_scope(task, order)
+                                           : order->job.fn(order->job.arg);
 }
 
 void brood__order_finish(struct order *order, int result, struct error *errors) {

@@ -1,8 +1,10 @@
-// An order: an unstarted task that needs more than the three words of a job, because it has options,
-// inherits task-locals, waits for room in its group, or travels to another worker.
+// An order: an unstarted task that needs more than the three words of a job, because it has
+// options, inherits task-locals, waits for room in its group, or travels to another worker.
 #pragma once
 #include "core/group.h"
 #include "core/task.h"
+
+#include <brood/runtime.h>
 
 enum { TASK_NAME_SIZE = 48 };
 

@@ -41,9 +41,11 @@ static void on_fault(int signal, siginfo_t *info, void *context) {
 #endif
     if (task && info->si_code > 0) {
         const uintptr_t guard = (uintptr_t)task->stack_bottom - STACK_GUARD_SIZE;
-        if ((uintptr_t)info->si_addr - guard < STACK_GUARD_SIZE || stack_pointer - guard < STACK_GUARD_SIZE) {
-            brood__panic("stack overflow: it has %zu KiB; raise stack_size in its options or the config",
-                         task->slab->pool->stack_size >> 10);
+        if ((uintptr_t)info->si_addr - guard < STACK_GUARD_SIZE ||
+            stack_pointer - guard < STACK_GUARD_SIZE) {
+            brood__panic(
+                "stack overflow: it has %zu KiB; raise stack_size in its options or the config",
+                task->slab->pool->stack_size >> 10);
         }
     }
     pass_to_host(signal, info, context);
@@ -69,7 +71,8 @@ void brood__overflow_watch(void) {
         const struct sigaction action = {
             .sa_sigaction = on_fault,
             .sa_mask = host_action.sa_mask,
-            .sa_flags = SA_SIGINFO | SA_ONSTACK | (host_action.sa_flags & (SA_NODEFER | SA_RESTART)),
+            .sa_flags =
+                SA_SIGINFO | SA_ONSTACK | (host_action.sa_flags & (SA_NODEFER | SA_RESTART)),
         };
         installed = sigaction(SIGSEGV, &action, NULL) == 0;
     }
@@ -81,8 +84,8 @@ void brood__overflow_unwatch(void) {
     if (--watchers == 0) {
         struct sigaction current;
         sigaction(SIGSEGV, NULL, &current);
-        // A handler that the host installed since stays. It may chain to ours, so ours must never be
-        // put in front of it.
+        // A handler that the host installed since stays. It may chain to ours, so ours must never
+        // be put in front of it.
         if (current.sa_sigaction == on_fault) sigaction(SIGSEGV, &host_action, NULL);
         installed = current.sa_sigaction != on_fault && current.sa_handler != SIG_DFL;
     }

@@ -1,9 +1,9 @@
 // Spreading long-lived tasks over the workers.
 //
-// A started task stays on its worker, and a task that starts by waiting is gone from the deque before a
-// thief would take it. So a worker counts its *residents*, the tasks that have waited, and leaves new
-// tasks to a worker with fewer. Crossing costs more than a brief task does, so it goes by what it has
-// seen of the task's function:
+// A started task stays on its worker, and a task that starts by waiting is gone from the deque
+// before a thief would take it. So a worker counts its *residents*, the tasks that have waited, and
+// leaves new tasks to a worker with fewer. Crossing costs more than a brief task does, so it goes
+// by what it has seen of the task's function:
 //
 //   another task of it lives here, and none ended quickly of late: a pool; even the counts out
 //   never seen:                                  move it only if the counts differ by two, which
@@ -53,14 +53,16 @@ void brood__end_residence(struct task *task) {
     struct habit *const habit = habit_of(worker, brood__task_function(task));
     if (!habit) return;
     if (habit->residents > 0) habit->residents--;
-    habit->brief_until = worker->now - task->resident_since < BRIEF_LIFE ? worker->now + BRIEF_MEMORY : 0;
+    habit->brief_until =
+        worker->now - task->resident_since < BRIEF_LIFE ? worker->now + BRIEF_MEMORY : 0;
 }
 
 static uint32_t load_of(const struct worker *worker) {
     return load_relaxed(&worker->residents) + load_relaxed(&worker->incoming);
 }
 
-// Compares `near` with the next few workers in a rotation, so the cost does not grow with their number.
+// Compares `near` with the next few workers in a rotation, so the cost does not grow with their
+// number.
 struct worker *brood__lightest_worker(struct brood_runtime *runtime, struct worker *near) {
     static _Atomic unsigned foreign_cursor;
     const unsigned count = runtime->config.workers;
@@ -75,7 +77,8 @@ struct worker *brood__lightest_worker(struct brood_runtime *runtime, struct work
             least = load;
         }
     }
-    if (near) near->cursor = lightest == near ? (first + WORKERS_COMPARED - 1) % count : lightest->index;
+    if (near)
+        near->cursor = lightest == near ? (first + WORKERS_COMPARED - 1) % count : lightest->index;
     return lightest;
 }
 
@@ -122,7 +125,8 @@ size_t brood__adopt_offers(struct worker *worker, struct worker *from) {
     size_t count = 0;
     fetch_add(&from->adoptions, 1);
     // Newest first, so that the oldest is popped first.
-    for (struct message *offer = inbox_take(&from->offers), *next = NULL; offer; offer = next, count++) {
+    for (struct message *offer = inbox_take(&from->offers), *next = NULL; offer;
+         offer = next, count++) {
         next = offer->next;
         brood__order_keep(worker, order_of(offer));
     }

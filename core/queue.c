@@ -8,13 +8,16 @@ enum { UNBOUNDED_FIRST_BYTES = 1024 };
 
 // After -EAGAIN or -ESTALE in an unbounded queue: moves that end on to a larger ring if that helps.
 // Returns 0 to try again.
-static NOINLINE int change_ring(struct brood_queue *queue, struct ring *ring, enum ring_end end, int result) {
-    if (result == -EAGAIN) return end == RING_PUT ? brood__ring_seal(ring, queue->item_size) : -EAGAIN;
+static NOINLINE int change_ring(struct brood_queue *queue, struct ring *ring, enum ring_end end,
+                                int result) {
+    if (result == -EAGAIN)
+        return end == RING_PUT ? brood__ring_seal(ring, queue->item_size) : -EAGAIN;
     compare_swap(&queue->rings[end], &ring, brood__ring_next(ring));
     return 0;
 }
 
-ALWAYS_INLINE int claim_slot(struct brood_queue *queue, enum ring_end end, bool shared, struct ring_claim *claim) {
+ALWAYS_INLINE int claim_slot(struct brood_queue *queue, enum ring_end end, bool shared,
+                             struct ring_claim *claim) {
     for (;;) {
         struct ring *const ring = load_acquire(&queue->rings[end]);
         int result = ring_claim(ring, end, shared, claim);
@@ -36,12 +39,14 @@ ALWAYS_INLINE int attempt(struct gate *gate, const struct waiter *waiter, bool s
                                     : transfer(queue, RING_GET, shared, waiter->item);
 }
 
-static int attempt_shared(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
+static int attempt_shared(struct gate *gate, const struct gate_rules *rules,
+                          struct waiter *waiter) {
     (void)rules;
     return attempt(gate, waiter, true);
 }
 
-static inline int attempt_owned(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
+static inline int attempt_owned(struct gate *gate, const struct gate_rules *rules,
+                                struct waiter *waiter) {
     (void)rules;
     return attempt(gate, waiter, false);
 }
@@ -64,7 +69,8 @@ static bool enter(struct brood_queue *queue) {
 static NOINLINE int serve_and_leave(struct brood_queue *queue) {
     struct answers granted = {.end = &granted.first};
     line_advance(&queue->gate, &owned_rules, RING_GET, false, &granted);
-    for (unsigned line = RING_PUT; line_advance(&queue->gate, &owned_rules, line, false, &granted);) line ^= 1;
+    for (unsigned line = RING_PUT; line_advance(&queue->gate, &owned_rules, line, false, &granted);)
+        line ^= 1;
     bias_leave(&queue->bias);
     answers_wake(&granted);
     return 0;
@@ -98,7 +104,8 @@ static const char *waiting_for(enum ring_end end) {
 }
 
 // For the owner, whose attempt has just failed: leaves, and waits.
-static NOINLINE int wait_owned(struct brood_queue *queue, enum ring_end end, void *item, struct task *task) {
+static NOINLINE int wait_owned(struct brood_queue *queue, enum ring_end end, void *item,
+                               struct task *task) {
     if (unlikely(task->starved)) {
         bias_leave(&queue->bias);
         return may_wait(task);
@@ -116,9 +123,10 @@ static NOINLINE int wait_owned(struct brood_queue *queue, enum ring_end end, voi
     return -ECANCELED;
 }
 
-// For the owner, which has entered. `task` waits if it has to; NULL only tries. The lines need no look
-// first: the owner serves them after every change, so whoever is in line could not go either.
-ALWAYS_INLINE int operate_owned(struct brood_queue *queue, enum ring_end end, void *item, struct task *task) {
+// For the owner, which has entered. `task` waits if it has to; NULL only tries. The lines need no
+// look first: the owner serves them after every change, so whoever is in line could not go either.
+ALWAYS_INLINE int operate_owned(struct brood_queue *queue, enum ring_end end, void *item,
+                                struct task *task) {
     const int result = transfer(queue, end, false, item);
     if (result == 0 && line_first(&queue->gate, !end)) return serve_and_leave(queue);
     if (result == -EAGAIN && task) return wait_owned(queue, end, item, task);
@@ -126,15 +134,17 @@ ALWAYS_INLINE int operate_owned(struct brood_queue *queue, enum ring_end end, vo
     return result;
 }
 
-ALWAYS_INLINE int operate_shared(struct brood_queue *queue, enum ring_end end, void *item, bool wait) {
+ALWAYS_INLINE int operate_shared(struct brood_queue *queue, enum ring_end end, void *item,
+                                 bool wait) {
     struct gate *const gate = &queue->gate;
     if (!line_first(gate, end)) {
         struct ring_claim claim;
         const int result = claim_slot(queue, end, true, &claim);
         if (likely(result == 0)) {
-            // The gate comes first, because once the slot is handed on, only a server may still touch
-            // the queue: brood_queue_destroy() waits for it.
-            const bool serving = load_ordered(&gate->word) && brood__gate_enter(gate, GATE_NEWS_LOOK);
+            // The gate comes first, because once the slot is handed on, only a server may still
+            // touch the queue: brood_queue_destroy() waits for it.
+            const bool serving =
+                load_ordered(&gate->word) && brood__gate_enter(gate, GATE_NEWS_LOOK);
             ring_complete(claim, end, item, queue->item_size);
             if (serving) brood__gate_serve(gate, &shared_rules, GATE_NEWS_LOOK);
             return 0;
@@ -160,12 +170,13 @@ static NOINLINE int get_unhurried(struct brood_queue *queue, void *item, bool wa
     return operate(queue, RING_GET, item, wait);
 }
 
-ALWAYS_INLINE int operate_unhurried(struct brood_queue *queue, enum ring_end end, void *item, bool wait) {
+ALWAYS_INLINE int operate_unhurried(struct brood_queue *queue, enum ring_end end, void *item,
+                                    bool wait) {
     return end == RING_PUT ? put_unhurried(queue, item, wait) : get_unhurried(queue, item, wait);
 }
 
-static NOINLINE int operate_after_checkpoint(struct brood_queue *queue, enum ring_end end, void *item,
-                                             struct task *task) {
+static NOINLINE int operate_after_checkpoint(struct brood_queue *queue, enum ring_end end,
+                                             void *item, struct task *task) {
     return brood__checkpoint(task) < 0 ? -ECANCELED : operate_unhurried(queue, end, item, true);
 }
 
@@ -174,7 +185,8 @@ ALWAYS_INLINE int operate_blocking(struct brood_queue *queue, enum ring_end end,
     struct task *const task = likely(worker) ? worker->current : NULL;
     if (likely(task)) {
         if (checkpoint_due(worker, task)) return operate_after_checkpoint(queue, end, item, task);
-        if (likely(bias_try_enter(&queue->bias, worker))) return operate_owned(queue, end, item, task);
+        if (likely(bias_try_enter(&queue->bias, worker)))
+            return operate_owned(queue, end, item, task);
     }
     return operate_unhurried(queue, end, item, true);
 }
@@ -229,7 +241,8 @@ size_t brood_queue_length(const brood_queue *queue) {
 }
 
 static bool all_done(const struct brood_queue *queue) {
-    const uint64_t done = load_ordered(&queue->done); // first: it only grows, and never past the puts
+    const uint64_t done =
+        load_ordered(&queue->done); // first: it only grows, and never past the puts
     return done == total(queue, RING_PUT);
 }
 
@@ -254,32 +267,40 @@ int brood_queue_task_done(brood_queue *queue) {
     } while (result == 0 && !compare_swap(&queue->done, &done, done + 1));
 
     if (last) {
-        if (load_ordered(&queue->joiners.word)) gate_tell(&queue->joiners, &join_rules, GATE_NEWS_LOOK);
+        if (load_ordered(&queue->joiners.word))
+            gate_tell(&queue->joiners, &join_rules, GATE_NEWS_LOOK);
         fetch_sub(&queue->visitors, 1);
     }
-    return result == 0 ? 0 : brood_fail(result, "brood_queue_task_done() more often than items were put");
+    return result == 0
+               ? 0
+               : brood_fail(result, "brood_queue_task_done() more often than items were put");
 }
 
 int brood_queue_join(brood_queue *queue) {
     struct task *const task = this_task();
     if (task && checkpoint(task) < 0) return -ECANCELED;
     if (all_done(queue)) return 0;
-    return brood__gate_wait(&queue->joiners, &join_rules, task, 0, NULL, "a queue's items to be done");
+    return brood__gate_wait(&queue->joiners, &join_rules, task, 0, NULL,
+                            "a queue's items to be done");
 }
 
 int brood_queue_create(brood_queue **queue, size_t capacity, size_t item_size) {
     *queue = NULL;
     if (capacity == 0) return brood_fail(-EINVAL, "a queue's capacity must be at least 1");
     const bool unbounded = capacity == BROOD_UNBOUNDED;
-    if (unbounded) capacity = item_size < UNBOUNDED_FIRST_BYTES ? UNBOUNDED_FIRST_BYTES / (item_size + 8) + 1 : 1;
+    if (unbounded)
+        capacity =
+            item_size < UNBOUNDED_FIRST_BYTES ? UNBOUNDED_FIRST_BYTES / (item_size + 8) + 1 : 1;
 
     struct ring *ring = NULL;
     const int result = brood__ring_create(&ring, capacity, item_size);
     struct brood_queue *const created = result == 0 ? brood_allocate(sizeof *created) : NULL;
     if (!created) {
         brood__ring_destroy(ring);
-        return brood_fail(result < 0 ? result : -ENOMEM, "a queue of %zu items of %zu bytes %s", capacity,
-                          item_size, result == -EINVAL ? "overflows the address space" : "does not fit in memory");
+        return brood_fail(result < 0 ? result : -ENOMEM, "a queue of %zu items of %zu bytes %s",
+                          capacity, item_size,
+                          result == -EINVAL ? "overflows the address space"
+                                            : "does not fit in memory");
     }
     *created = (struct brood_queue){
         .rings = {ring, ring}, .item_size = item_size, .unbounded = unbounded, .first_ring = ring};

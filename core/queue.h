@@ -1,9 +1,9 @@
-// A queue is a ring for the items (core/ring.h), a gate for those who wait (core/gate.h), and a bias
-// that spares both their atomic operations while only one worker uses it (core/bias.h).
+// A queue is a ring for the items (core/ring.h), a gate for those who wait (core/gate.h), and a
+// bias that spares both their atomic operations while only one worker uses it (core/bias.h).
 //
 // A put or get that need not wait goes straight to the ring, unless others of its kind are in line.
-// Having claimed its slot it reads the gate's word, and a waiter changes that word before it tries the
-// ring, so one of the two sees the other.
+// Having claimed its slot it reads the gate's word, and a waiter changes that word before it tries
+// the ring, so one of the two sees the other.
 #pragma once
 #include "core/bias.h"
 #include "core/gate.h"

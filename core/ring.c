@@ -66,7 +66,8 @@ void brood__ring_close(struct ring *ring) {
 uint64_t brood__ring_total(const struct ring *ring, enum ring_end end) {
     for (;;) {
         const uint64_t position = load_ordered(&ring->ends[end].position);
-        const uint64_t tail = end == RING_PUT ? position : load_ordered(&ring->ends[RING_PUT].position);
+        const uint64_t tail =
+            end == RING_PUT ? position : load_ordered(&ring->ends[RING_PUT].position);
         if (tail != (position | RING_SEALED)) return ring_count(ring, position);
         ring = brood__ring_next(ring);
     }

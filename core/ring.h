@@ -1,9 +1,11 @@
-// The items of a queue: a ring of exact capacity for many putters and getters, after Dmitry Vyukov's.
+// The items of a queue: a ring of exact capacity for many putters and getters, after Dmitry
+// Vyukov's.
 //
-// A position is a lap number above an index. A putter claims the tail position with a compare-and-swap,
-// copies its item and stamps the slot full; a getter does the same at the head and stamps the slot empty
-// for the next lap. A slot whose stamp is not ready means full or empty only if the other end agrees;
-// otherwise someone's copy is in progress, and the caller waits for it.
+// A position is a lap number above an index. A putter claims the tail position with a
+// compare-and-swap, copies its item and stamps the slot full; a getter does the same at the head
+// and stamps the slot empty for the next lap. A slot whose stamp is not ready means full or empty
+// only if the other end agrees; otherwise someone's copy is in progress, and the caller waits for
+// it.
 //
 // With `shared` false the caller has the ring to itself, and the same code uses plain stores.
 #pragma once
@@ -55,14 +57,17 @@ void brood__ring_back_off(unsigned *collisions);
 
 // Returns 0; -EAGAIN if it is full or empty; -EPIPE if it is closed, and for a get also empty; or
 // -ESTALE likewise if it is sealed.
-ALWAYS_INLINE int ring_claim(struct ring *ring, enum ring_end end, bool shared, struct ring_claim *claim) {
+ALWAYS_INLINE int ring_claim(struct ring *ring, enum ring_end end, bool shared,
+                             struct ring_claim *claim) {
     _Atomic uint64_t *const own = &ring->ends[end].position;
     for (unsigned spins = 0, collisions = 0;;) {
         uint64_t position = shared ? load_ordered(own) : load_relaxed(own);
-        if (end == RING_PUT && unlikely(position & RING_FLAGS)) return position & RING_CLOSED ? -EPIPE : -ESTALE;
+        if (end == RING_PUT && unlikely(position & RING_FLAGS))
+            return position & RING_CLOSED ? -EPIPE : -ESTALE;
         const uint64_t index = position & (ring->lap - 1);
         const uint64_t lap = position - index;
-        struct ring_slot *const slot = (struct ring_slot *)(void *)&ring->slots[index * ring->slot_size];
+        struct ring_slot *const slot =
+            (struct ring_slot *)(void *)&ring->slots[index * ring->slot_size];
 
         if (likely(load_acquire(&slot->stamp) == lap + (end == RING_GET))) {
             const uint64_t next = index + 1 < ring->capacity ? position + 1 : lap + ring->lap;
@@ -102,7 +107,8 @@ ALWAYS_INLINE void copy_item(void *to, const void *from, size_t size) {
 }
 
 // Copies the item in or out and hands the slot on, after which the ring may be freed.
-ALWAYS_INLINE void ring_complete(struct ring_claim claim, enum ring_end end, void *item, size_t size) {
+ALWAYS_INLINE void ring_complete(struct ring_claim claim, enum ring_end end, void *item,
+                                 size_t size) {
     if (end == RING_PUT) {
         copy_item(claim.slot->item, item, size);
     } else {

@@ -3,14 +3,17 @@
 #include "core/runtime.h"
 #include "core/scheduler.h"
 
-int brood_runtime_submit(brood_runtime *runtime, brood_fn fn, void *arg, const brood_spawn_options *options) {
+int brood_runtime_submit(brood_runtime *runtime, brood_fn fn, void *arg,
+                         const brood_spawn_options *options) {
     if (options && options->handle) *options->handle = NULL;
     if (!fn) brood__panic("brood_runtime_submit() with no function");
     struct order *order = NULL;
-    const int result = brood__order_create(&order, runtime, (struct job){fn, arg, &runtime->group}, options);
+    const int result =
+        brood__order_create(&order, runtime, (struct job){fn, arg, &runtime->group}, options);
     if (result < 0) return result;
 
-    // A shutdown waits for this count to drop, so a task that gets past here is in the group it joins.
+    // A shutdown waits for this count to drop, so a task that gets past here is in the group it
+    // joins.
     const bool refused = fetch_add(&runtime->submitters, 2) & 1;
     if (!refused) {
         struct worker *const worker = this_worker();

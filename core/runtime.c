@@ -1,8 +1,8 @@
 // Building a runtime and taking it down.
 //
-// Each worker opens its own driver, on its own thread, and reports. Only when all have does the creator
-// let them run, or tell them to close again. At the end they meet once more before any driver is closed,
-// because until then any of them may wake any other.
+// Each worker opens its own driver, on its own thread, and reports. Only when all have does the
+// creator let them run, or tell them to close again. At the end they meet once more before any
+// driver is closed, because until then any of them may wake any other.
 #include "core/runtime.h"
 
 #include "core/errors.h"
@@ -16,17 +16,21 @@ enum { UNDECIDED, RUN, ABANDON };
 
 static int resolve_config(struct brood_runtime *runtime, brood_config *config, unsigned cpus) {
     if (config->workers > BROOD_WORKERS_MAX) {
-        return brood_fail(-EINVAL, "%u workers is over the limit of %d", config->workers, BROOD_WORKERS_MAX);
+        return brood_fail(-EINVAL, "%u workers is over the limit of %d", config->workers,
+                          BROOD_WORKERS_MAX);
     }
     if (config->stack_size > STACK_SIZE_MAX) {
-        return brood_fail(-EINVAL, "a stack of %zu bytes is over the limit of 1 GiB", config->stack_size);
+        return brood_fail(-EINVAL, "a stack of %zu bytes is over the limit of 1 GiB",
+                          config->stack_size);
     }
     if (config->hosted && (config->workers > 1 || runtime->borrowed)) {
-        return brood_fail(-EINVAL, "a hosted runtime has one worker, and comes from brood_runtime_create()");
+        return brood_fail(-EINVAL,
+                          "a hosted runtime has one worker, and comes from brood_runtime_create()");
     }
     if (config->hosted) config->workers = 1;
     if (!config->workers) config->workers = cpus < BROOD_WORKERS_MAX ? cpus : BROOD_WORKERS_MAX;
-    config->stack_size = brood__stack_size(config->stack_size ? config->stack_size : STACK_SIZE_DEFAULT);
+    config->stack_size =
+        brood__stack_size(config->stack_size ? config->stack_size : STACK_SIZE_DEFAULT);
     if (!config->ring_entries) config->ring_entries = 256;
     if (!config->blocking_threads) config->blocking_threads = 64;
     if (!config->link_horizon) config->link_horizon = BROOD_SEC(1);
@@ -48,7 +52,8 @@ static struct brood_runtime *allocate(const brood_config *config, bool borrowed,
         *result = brood_fail(-ENOMEM, "out of memory for a runtime");
         return NULL;
     }
-    struct brood_runtime *const runtime = (void *)((char *)draft.block + -(uintptr_t)draft.block % CACHE_LINE);
+    struct brood_runtime *const runtime =
+        (void *)((char *)draft.block + -(uintptr_t)draft.block % CACHE_LINE);
     *runtime = draft;
     runtime->workers = (struct worker *)(runtime + 1);
 
@@ -65,7 +70,8 @@ static void release(struct brood_runtime *runtime) {
     for (unsigned i = 0; i < runtime->thread_count; i++) {
         pthread_join(runtime->workers[first_thread + i].thread, NULL);
     }
-    for (unsigned i = 0; i < runtime->config.workers; i++) brood__worker_destroy(&runtime->workers[i]);
+    for (unsigned i = 0; i < runtime->config.workers; i++)
+        brood__worker_destroy(&runtime->workers[i]);
     brood__overflow_unwatch();
     brood_release(runtime->block, runtime->block_size);
 }
@@ -83,7 +89,8 @@ static uint32_t await_word(_Atomic uint32_t *word, uint32_t least) {
 }
 
 static void note_start(struct brood_runtime *runtime, int result) {
-    if (result < 0) brood__failures_add(&runtime->start_failures, result, brood__errors_take(result));
+    if (result < 0)
+        brood__failures_add(&runtime->start_failures, result, brood__errors_take(result));
 }
 
 static bool start_failed(const struct brood_runtime *runtime) {
@@ -170,12 +177,14 @@ static bool open_workers(struct brood_runtime *runtime) {
         start_thread(&runtime->workers[0]);
         await_word(&runtime->reports, runtime->thread_count); // it chooses the driver
     }
-    for (unsigned i = 1; i < count && !start_failed(runtime); i++) start_thread(&runtime->workers[i]);
+    for (unsigned i = 1; i < count && !start_failed(runtime); i++)
+        start_thread(&runtime->workers[i]);
     await_word(&runtime->reports, runtime->thread_count);
     return on_caller;
 }
 
-int brood__runtime_start(struct brood_runtime **started, const brood_config *config, bool borrowed) {
+int brood__runtime_start(struct brood_runtime **started, const brood_config *config,
+                         bool borrowed) {
     int result = 0;
     *started = NULL;
     brood__fences_recheck();
@@ -232,9 +241,11 @@ int brood_runtime_shutdown(brood_runtime *runtime, brood_time grace) {
     if (caller && (caller->runtime == runtime || runtime->config.hosted)) {
         brood__panic("brood_runtime_shutdown() would wait for the task that calls it");
     }
-    if (runtime->borrowed) return brood_fail(-EINVAL, "only its main task ends a runtime of brood_run()");
+    if (runtime->borrowed)
+        return brood_fail(-EINVAL, "only its main task ends a runtime of brood_run()");
     brood__runtime_begin_shutdown(runtime, grace);
-    if (runtime->config.hosted && !load_acquire(&runtime->finished)) brood__runtime_work(runtime->workers);
+    if (runtime->config.hosted && !load_acquire(&runtime->finished))
+        brood__runtime_work(runtime->workers);
     await_word(&runtime->finished, 1);
     return runtime->shutdown_result;
 }
@@ -242,7 +253,8 @@ int brood_runtime_shutdown(brood_runtime *runtime, brood_time grace) {
 void brood_runtime_destroy(brood_runtime *runtime) {
     if (!runtime) return;
     if (!load_acquire(&runtime->finished)) {
-        if (runtime->borrowed) brood__panic("brood_runtime_destroy() on the runtime of brood_run()");
+        if (runtime->borrowed)
+            brood__panic("brood_runtime_destroy() on the runtime of brood_run()");
         brood_runtime_shutdown(runtime, 0);
     }
     release(runtime);

@@ -54,12 +54,13 @@ struct brood_runtime {
 // Returns 0, or an error if there is no worker with this index.
 static inline int runtime_check_worker(const struct brood_runtime *runtime, unsigned index) {
     if (index < runtime->config.workers) return 0;
-    brood_fail(-EINVAL, "there is no worker %u: the runtime has %u", index, runtime->config.workers);
+    brood_fail(-EINVAL, "there is no worker %u: the runtime has %u", index,
+               runtime->config.workers);
     return -EINVAL;
 }
 
-// Builds a runtime, as brood_runtime_create() does. If `borrowed`, worker 0 gets no thread: the caller
-// goes on to brood__runtime_work().
+// Builds a runtime, as brood_runtime_create() does. If `borrowed`, worker 0 gets no thread: the
+// caller goes on to brood__runtime_work().
 int brood__runtime_start(struct brood_runtime **started, const brood_config *config, bool borrowed);
 
 // Runs a worker on the calling thread until the runtime stops, then closes its driver.

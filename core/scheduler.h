@@ -1,9 +1,9 @@
 // What runs next on a worker, and the switch to it.
 //
 // Tasks switch straight to one another, and return to the worker's own stack only when nothing is
-// runnable or the turn is over. Within a turn the order is: the tasks that were ready when it began,
-// then the newest job (so a joiner's children run first, and fork-join is depth-first), then the other
-// ready tasks. The end of the last child switches straight to its joiner.
+// runnable or the turn is over. Within a turn the order is: the tasks that were ready when it
+// began, then the newest job (so a joiner's children run first, and fork-join is depth-first), then
+// the other ready tasks. The end of the last child switches straight to its joiner.
 #pragma once
 #include "core/order.h"
 #include "core/wait.h"
@@ -32,8 +32,8 @@ ALWAYS_INLINE void switch_bare(struct worker *worker, struct context *from, stru
     context_switch(from, next ? &next->context : &worker->context);
 }
 
-// Is switch_bare(), keeping what each task has to itself: errno, the floating-point modes and the C++
-// exceptions in flight. `*owner` is the worker, which may be another on return.
+// Is switch_bare(), keeping what each task has to itself: errno, the floating-point modes and the
+// C++ exceptions in flight. `*owner` is the worker, which may be another on return.
 ALWAYS_INLINE void switch_keeping_state(struct worker *const *owner, struct context *from,
                                         struct task *next) {
     struct worker *worker = *owner;
@@ -54,7 +54,8 @@ ALWAYS_INLINE void task_suspend(struct task *task, struct task *next) {
 
 // A task's function has returned: `expected` must be its innermost scope.
 ALWAYS_INLINE void task_check_closed(const struct task *task, const struct scope *expected) {
-    if (unlikely(task->scope != expected)) brood__panic("it returned with a scope or group still open");
+    if (unlikely(task->scope != expected))
+        brood__panic("it returned with a scope or group still open");
 }
 
 // Stealing (core/steal.c, core/idle.c).
@@ -73,8 +74,8 @@ static inline uint64_t deque_state(const struct deque *deque) {
     return (uint64_t)changes << 1 | (deque_length(deque) > 0);
 }
 
-// Looks at a few of the workers that have advertised, and takes work that has sat long enough. If it
-// takes none, `*ripe_at` is when what it saw will have, or BROOD_FOREVER.
+// Looks at a few of the workers that have advertised, and takes work that has sat long enough. If
+// it takes none, `*ripe_at` is when what it saw will have, or BROOD_FOREVER.
 bool brood__steal(struct worker *worker, brood_time *ripe_at);
 
 // Wakes one sleeping worker to look for work, if there is one.
@@ -84,8 +85,9 @@ void brood__summon(struct brood_runtime *runtime);
 void brood__worker_idle(struct worker *worker);
 
 static inline bool worker_has_work(const struct worker *worker) {
-    return worker->ready || deque_length(&worker->deque) > 0 || load_ordered(&worker->inbox.newest) ||
-           load_ordered(&worker->offers.newest) || load_ordered(&worker->stopping);
+    return worker->ready || deque_length(&worker->deque) > 0 ||
+           load_ordered(&worker->inbox.newest) || load_ordered(&worker->offers.newest) ||
+           load_ordered(&worker->stopping);
 }
 
 // A job that was started out of turn is about to wait for children of its own.

@@ -42,7 +42,8 @@ static void cancel_subtree(struct scope *top) {
 
 static void read_notice(struct message *message) {
     struct scope *const scope = container_of(message, struct scope, notice);
-    (void)exchange(&scope->notice_sent, false); // before reading the word: a later change sends again
+    (void)exchange(&scope->notice_sent,
+                   false); // before reading the word: a later change sends again
     brood__scope_refresh(scope);
 }
 
@@ -55,17 +56,18 @@ static void notify(struct scope *scope) {
     }
 }
 
-// Tells every worker with tasks under the scope that its word has changed. One that adds a shadow after
-// this has read the list reads the word afterwards.
+// Tells every worker with tasks under the scope that its word has changed. One that adds a shadow
+// after this has read the list reads the word afterwards.
 static void announce(struct scope *scope) {
     notify(scope);
-    for (struct shadow *shadow = load_ordered(&scope->shadows); shadow; shadow = shadow->next_of_origin) {
+    for (struct shadow *shadow = load_ordered(&scope->shadows); shadow;
+         shadow = shadow->next_of_origin) {
         notify(&shadow->scope);
     }
 }
 
-// Every worker that has the scope or a shadow keeps its own timer, so none depends on another's being
-// free. The word has the last say: a deadline that was moved later leaves the timers alone.
+// Every worker that has the scope or a shadow keeps its own timer, so none depends on another's
+// being free. The word has the last say: a deadline that was moved later leaves the timers alone.
 static void deadline_due(struct timer *timer) {
     struct scope *const scope = container_of(timer, struct scope, timer);
     if (scope->cancelled) return;
@@ -114,7 +116,8 @@ bool brood__scope_cancelled_afar(const struct scope *scope) {
 // Stores a new word unless the old is final. Returns the old.
 static brood_time replace_deadline(struct scope *scope, brood_time word) {
     brood_time old = load_ordered(&scope->deadline);
-    while (!is_final(old) && !compare_swap(&scope->deadline, &old, word)) {}
+    while (!is_final(old) && !compare_swap(&scope->deadline, &old, word)) {
+    }
     return old;
 }
 
@@ -150,7 +153,8 @@ int brood__scope_close_eventful(struct scope *scope, int result) {
 }
 
 // `deadline` is SCOPE_EXPIRED if it has passed.
-ALWAYS_INLINE void enter(struct task *task, struct scope *scope, brood_time deadline, bool shielded) {
+ALWAYS_INLINE void enter(struct task *task, struct scope *scope, brood_time deadline,
+                         bool shielded) {
     scope_init(scope, SCOPE_PLAIN, task->worker, task);
     scope_link(scope, task->scope);
     task->scope = scope;
@@ -193,7 +197,8 @@ int brood_scope_exit(brood_scope *public_scope, int result) {
     struct task *const task = require_task(__func__);
     struct scope *const scope = (struct scope *)public_scope;
     if (unlikely(task->scope != scope)) {
-        brood__panic("brood_scope_exit() out of order: this is not its innermost open scope or group");
+        brood__panic(
+            "brood_scope_exit() out of order: this is not its innermost open scope or group");
     }
     task->scope = scope->parent;
     return scope_close(scope, result);
@@ -208,7 +213,8 @@ void brood_scope_cleanup(brood_scope *scope) {
 struct scope *brood__scope_for_descendant(void *public_scope, const char *caller) {
     struct scope *const scope = public_scope;
     require_task(caller);
-    if (scope->kind == SCOPE_CLOSED) brood__panic("%s() on a scope or group that is not open", caller);
+    if (scope->kind == SCOPE_CLOSED)
+        brood__panic("%s() on a scope or group that is not open", caller);
     return scope;
 }
 

@@ -31,8 +31,8 @@ struct MAY_ALIAS scope {
     bool shielded;
 
     // The worker's own.
-    bool cancelled; // by itself, or by an outer scope that it can see
-    bool cut_short; // a call inside has returned -ECANCELED
+    bool cancelled;    // by itself, or by an outer scope that it can see
+    bool cut_short;    // a call inside has returned -ECANCELED
     bool origin_alive; // a shadow that is in the tree, so its origin cannot be exited
 
     // Shared.
@@ -66,7 +66,8 @@ struct shadow_table {
     size_t bucket_count, count;
 };
 
-// Returns the scope of a brood_scope or brood_group, having checked that a task is using an open one.
+// Returns the scope of a brood_scope or brood_group, having checked that a task is using an open
+// one.
 struct scope *brood__scope_for_descendant(void *public_scope, const char *caller);
 
 // Any thread.

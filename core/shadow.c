@@ -1,5 +1,5 @@
-// Shadows: see core/scope.h. A worker makes one when it first runs a task under another worker's scope,
-// and keeps it, in or out of its tree, until that scope is exited.
+// Shadows: see core/scope.h. A worker makes one when it first runs a task under another worker's
+// scope, and keeps it, in or out of its tree, until that scope is exited.
 #include "core/memory.h"
 #include "core/worker.h"
 
@@ -23,7 +23,8 @@ void brood__shadow_table_destroy(struct shadow_table *table) {
 // Without memory the chains get longer. Returns false only if there is no bucket at all.
 static bool table_make_room(struct shadow_table *table) {
     if (table->count < table->bucket_count) return true;
-    struct shadow_table larger = {.bucket_count = table->buckets ? table->bucket_count * 2 : BUCKETS_MIN};
+    struct shadow_table larger = {.bucket_count =
+                                      table->buckets ? table->bucket_count * 2 : BUCKETS_MIN};
     larger.buckets = brood__allocate_zeroed(larger.bucket_count * sizeof *larger.buckets);
     if (!larger.buckets) return table->buckets != NULL;
     for (size_t i = 0; table->buckets && i < table->bucket_count; i++) {
@@ -108,7 +109,8 @@ static void dismiss(struct message *message) {
 }
 
 void brood__shadows_dismiss(struct scope *origin) {
-    for (struct shadow *shadow = load_acquire(&origin->shadows), *next = NULL; shadow; shadow = next) {
+    for (struct shadow *shadow = load_acquire(&origin->shadows), *next = NULL; shadow;
+         shadow = next) {
         next = shadow->next_of_origin;
         shadow->dismissal.handle = dismiss;
         inbox_push(&shadow->scope.worker->inbox, &shadow->dismissal); // not worth a wake-up

@@ -90,13 +90,15 @@ static NOINLINE int spawn(struct task *task, struct job job, const brood_spawn_o
     struct group *const group = job.group;
     struct worker *const worker = task->worker;
     if (options && options->handle) *options->handle = NULL;
-    if (group->scope.kind != SCOPE_GROUP) brood__panic("brood_spawn() into a group that is not open");
+    if (group->scope.kind != SCOPE_GROUP)
+        brood__panic("brood_spawn() into a group that is not open");
     if (!job.fn) brood__panic("brood_spawn() with no function");
     if (group->scope.worker->runtime != worker->runtime) {
         brood__panic("brood_spawn() into a group of another runtime: use brood_runtime_submit()");
     }
     if (task->starved) return brood__fail_starved(task);
-    if (options || task->locals || group->limit || group->same_worker) return spawn_order(task, job, options);
+    if (options || task->locals || group->limit || group->same_worker)
+        return spawn_order(task, job, options);
 
     count_spawn(group, worker, 1);
     if (!deque_push(&worker->deque, job)) {
@@ -112,8 +114,8 @@ int brood_spawn(brood_group *public_group, brood_fn fn, void *arg) {
     struct worker *const worker = task->worker;
     struct group *const group = (struct group *)public_group;
     const struct job job = {fn, arg, group};
-    if (unlikely(!group->ordinary || group->scope.worker != worker || task->locals || task->starved || !fn ||
-                 !deque_try_push(&worker->deque, job))) {
+    if (unlikely(!group->ordinary || group->scope.worker != worker || task->locals ||
+                 task->starved || !fn || !deque_try_push(&worker->deque, job))) {
         return spawn(task, job, NULL);
     }
     group->balance++;
@@ -121,6 +123,7 @@ int brood_spawn(brood_group *public_group, brood_fn fn, void *arg) {
     return 0;
 }
 
-int brood_spawn_with(brood_group *group, brood_fn fn, void *arg, const brood_spawn_options *options) {
+int brood_spawn_with(brood_group *group, brood_fn fn, void *arg,
+                     const brood_spawn_options *options) {
     return spawn(require_task(__func__), (struct job){fn, arg, (struct group *)group}, options);
 }

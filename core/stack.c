@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#if BROOD_HAVE_VALGRIND
+#if __has_include(<valgrind/valgrind.h>)
 #include <valgrind/valgrind.h>
 #else
 #define RUNNING_ON_VALGRIND 0
@@ -25,7 +25,8 @@
 enum {
     SLAB_STACKS_MIN = 4,
     SLAB_STACKS_MAX = 64,
-    TOP_OFFSETS = 19, // cache lines by which tops differ; more would push idle tasks onto a second page
+    TOP_OFFSETS =
+        19, // cache lines by which tops differ; more would push idle tasks onto a second page
     TRIM_BATCH = 256, // stacks given back between two turns
 };
 #define SLAB_BYTES_MAX ((size_t)32 << 20)
@@ -37,8 +38,8 @@ size_t brood__stack_size(size_t requested) {
     return size;
 }
 
-// The extra page holds the task and the offset. It also makes the count of pages odd, which spreads the
-// tops over the sets of the TLB.
+// The extra page holds the task and the offset. It also makes the count of pages odd, which spreads
+// the tops over the sets of the TLB.
 static size_t cell_size(const struct stack_pool *pool) {
     const size_t page = (size_t)getpagesize();
     return STACK_GUARD_SIZE + (pool->stack_size + page - 1) / page * page + page;
@@ -109,7 +110,8 @@ struct task *brood__stack_carve(struct stack_pool *pool) {
     slab->cold &= ~bit;
     if (!slab->cold) refile(slab);
 
-    const size_t lines = (sizeof(struct task) + CACHE_LINE - 1) / CACHE_LINE + pool->carved++ % TOP_OFFSETS;
+    const size_t lines =
+        (sizeof(struct task) + CACHE_LINE - 1) / CACHE_LINE + pool->carved++ % TOP_OFFSETS;
     struct task *const task = (void *)(cell + cell_size(pool) - lines * CACHE_LINE);
     *task = (struct task){.runnable.started = true,
                           .worker = pool->worker,

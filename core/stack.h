@@ -50,7 +50,8 @@ void brood__stack_plan_trim(struct stack_pool *pool);
 // Between turns: arranges for stacks that stay idle for a while to be given back.
 static inline void stack_pools_review(struct stack_pool *pool) {
     for (; pool; pool = pool->next) {
-        if (pool->warm_count > STACKS_KEPT && !timer_running(&pool->trim)) brood__stack_plan_trim(pool);
+        if (pool->warm_count > STACKS_KEPT && !timer_running(&pool->trim))
+            brood__stack_plan_trim(pool);
     }
 }
 

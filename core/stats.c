@@ -18,7 +18,8 @@ static void add_counters(brood_stats *stats, const struct counters *counters) {
 int brood_runtime_stats(const brood_runtime *runtime, unsigned worker, brood_stats *stats) {
     *stats = (brood_stats){0};
     if (worker == BROOD_ALL_WORKERS) {
-        for (unsigned i = 0; i < runtime->config.workers; i++) add_counters(stats, &runtime->workers[i].counters);
+        for (unsigned i = 0; i < runtime->config.workers; i++)
+            add_counters(stats, &runtime->workers[i].counters);
         return 0;
     }
     const int result = runtime_check_worker(runtime, worker);

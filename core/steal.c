@@ -1,12 +1,12 @@
 // Choosing what to steal.
 //
 // A steal interrupts the victim and drags the task's data to another core, so it pays only for work
-// that its owner is not about to do anyway. A thief therefore takes only jobs that it has seen sit for a
-// while, and grows more patient each time its loot turns out to be trivial.
+// that its owner is not about to do anyway. A thief therefore takes only jobs that it has seen sit
+// for a while, and grows more patient each time its loot turns out to be trivial.
 //
-// Thieves look only at *advertisers*: workers that have had jobs or offers lately. A worker advertises
-// on its first push after a quiet spell, and a thief retracts that once the worker is quiet again, so a
-// stream of spawns writes nothing that workers share.
+// Thieves look only at *advertisers*: workers that have had jobs or offers lately. A worker
+// advertises on its first push after a quiet spell, and a thief retracts that once the worker is
+// quiet again, so a stream of spawns writes nothing that workers share.
 #include "core/runtime.h"
 #include "core/scheduler.h"
 
@@ -26,10 +26,12 @@ static void retract(const struct worker *thief, struct worker *victim) {
     worker_set_remove(&victim->runtime->advertisers, victim->index);
     store_ordered(&victim->advertised, false);
     if (victim != thief) fence_heavy();
-    if (deque_length(&victim->deque) > 0 || load_ordered(&victim->offers.newest)) brood__advertise(victim);
+    if (deque_length(&victim->deque) > 0 || load_ordered(&victim->offers.newest))
+        brood__advertise(victim);
 }
 
-// Returns how long thieves have seen this state. They race here, which at worst makes a steal early.
+// Returns how long thieves have seen this state. They race here, which at worst makes a steal
+// early.
 static brood_time age_of(struct sighting *sighting, uint64_t state, brood_time now) {
     if (load_relaxed(&sighting->state) == state) return now - load_relaxed(&sighting->since);
     store_relaxed(&sighting->since, now);
@@ -46,7 +48,8 @@ static size_t take_over_offers(struct worker *thief, struct worker *victim) {
 // Returns how many tasks it took.
 static size_t look_at(struct worker *thief, struct worker *victim, brood_time *ripe_at) {
     const uint64_t jobs = deque_state(&victim->deque);
-    const uint64_t offers = (uint64_t)load_relaxed(&victim->adoptions) << 1 | inbox_has_mail(&victim->offers);
+    const uint64_t offers =
+        (uint64_t)load_relaxed(&victim->adoptions) << 1 | inbox_has_mail(&victim->offers);
     const brood_time jobs_age = age_of(&victim->deque_sighting, jobs, thief->now);
     const brood_time offers_age = age_of(&victim->offers_sighting, offers, thief->now);
 
@@ -66,7 +69,8 @@ bool brood__steal(struct worker *worker, brood_time *ripe_at) {
     *ripe_at = BROOD_FOREVER;
     int first = -1;
     for (unsigned looks = 0; looks < VICTIMS_PER_LOOK; looks++) {
-        const int victim = worker_set_next(&runtime->advertisers, count, (worker->cursor + 1) % count);
+        const int victim =
+            worker_set_next(&runtime->advertisers, count, (worker->cursor + 1) % count);
         if (victim < 0 || victim == first) break;
         if (first < 0) first = victim;
         worker->cursor = (unsigned)victim;

@@ -18,7 +18,8 @@ static int attempt(struct gate *gate, const struct gate_rules *rules, struct wai
     return 0;
 }
 
-static const struct gate_rules mutex_rules = {attempt, .floor = -1, .cost = 1, .ceiling = NO_CEILING};
+static const struct gate_rules mutex_rules = {attempt, .floor = -1, .cost = 1,
+                                              .ceiling = NO_CEILING};
 static const struct gate_rules semaphore_rules = {attempt, .cost = 1, .ceiling = NO_CEILING};
 static const struct gate_rules event_rules = {attempt, .cost = 0, .ceiling = 1};
 static const struct gate_rules condition_rules = {attempt, .cost = 1, .ceiling = 0};
@@ -68,7 +69,8 @@ _Static_assert(sizeof(struct gate) <= sizeof(brood_event), "brood_event is too s
 
 ALWAYS_INLINE int note_holder(struct mutex *mutex, struct task *task, int result) {
     if (result < 0) return result;
-    store_relaxed(&mutex->holder, likely(task->identity) ? task->identity : brood__task_identity(task));
+    store_relaxed(&mutex->holder,
+                  likely(task->identity) ? task->identity : brood__task_identity(task));
     store_relaxed(&mutex->holder_worker, task->worker);
     return 0;
 }
@@ -80,7 +82,8 @@ ALWAYS_INLINE bool holds(const struct task *task, const struct mutex *mutex) {
 static NOINLINE int lock_contended(struct mutex *mutex, struct task *task) {
     if (holds(task, mutex)) brood__panic("brood_mutex_lock() on a mutex that it already holds");
     // A holder on another worker may be about to let go. One on this worker cannot, while we spin.
-    for (unsigned i = 0; i < MUTEX_SPINS && load_relaxed(&mutex->holder_worker) != task->worker; i++) {
+    for (unsigned i = 0; i < MUTEX_SPINS && load_relaxed(&mutex->holder_worker) != task->worker;
+         i++) {
         cpu_relax();
         const enum passage passage = pass_alone(&mutex->gate, &mutex_rules);
         if (passage == PASSED) return 0;

@@ -85,8 +85,9 @@ static NOINLINE void finish(struct task *task, int result) {
     task->root.cut_short = task->starved = task->untidy = task->rescued = false;
 }
 
-// Runs the task's job, then its siblings from the deque for as long as each ends plainly: they need no
-// switch, no new place in the scope tree, and only one report to the group. Returns how many ended.
+// Runs the task's job, then its siblings from the deque for as long as each ends plainly: they need
+// no switch, no new place in the scope tree, and only one report to the group. Returns how many
+// ended.
 ALWAYS_INLINE int64_t run_siblings(struct task *task, const struct group *group) {
     const bool ordinary = group->ordinary;
     struct worker *worker = task->worker;
@@ -96,7 +97,8 @@ ALWAYS_INLINE int64_t run_siblings(struct task *task, const struct group *group)
         const int result = likely(job.fn) ? job.fn(job.arg) : brood__order_run(task, job.arg);
         worker = task->worker;
         count_up(&worker->counters.tasks_ended, 1);
-        if (unlikely(float_modes_get() != worker->default_modes)) float_modes_set(worker->default_modes);
+        if (unlikely(float_modes_get() != worker->default_modes))
+            float_modes_set(worker->default_modes);
         worker->budget--;
         if (unlikely(result < 0 || task->untidy || task->root.cut_short ||
                      task->scope != &task->root || !ordinary)) {
@@ -105,7 +107,8 @@ ALWAYS_INLINE int64_t run_siblings(struct task *task, const struct group *group)
         }
 
         job = deque_newest(&worker->deque);
-        if (job.group != group || unlikely(!job.fn || worker->budget <= 0) || !deque_pop(&worker->deque)) {
+        if (job.group != group || unlikely(!job.fn || worker->budget <= 0) ||
+            !deque_pop(&worker->deque)) {
             return ended;
         }
         task->job.fn = job.fn;
@@ -119,14 +122,17 @@ static void stack_comes_home(struct message *message) {
 }
 
 // The worker sends the task once it has switched away from its stack.
-static void depart(struct task *task, struct worker *destination, void (*arrive)(struct message *)) {
+static void depart(struct task *task, struct worker *destination,
+                   void (*arrive)(struct message *)) {
     task->runnable.message.handle = arrive;
     task->worker->departing = task;
     task->worker->destination = destination;
 }
 
-// Frees an ended task's stack, and returns what to switch to: perhaps that same stack with a new job.
-ALWAYS_INLINE struct task *successor(struct worker *worker, struct task *task, struct task *joiner) {
+// Frees an ended task's stack, and returns what to switch to: perhaps that same stack with a new
+// job.
+ALWAYS_INLINE struct task *successor(struct worker *worker, struct task *task,
+                                     struct task *joiner) {
     // Before the stack is given up: a timer may trim the pool.
     bool carry_on = likely(worker->budget > 0) || !brood__worker_tick(worker);
     struct stack_pool *const pool = task->slab->pool;
@@ -181,7 +187,8 @@ int brood_move(unsigned worker) {
     if (runtime_check_worker(runtime, worker) < 0) return -EINVAL;
     struct scope *const given = task->order ? task->order->scope : NULL;
     if (task->scope != (given ? given : &task->root) || group->same_worker) {
-        return brood_fail(-EBUSY, "a task cannot move with a scope or group open, or in a same_worker group");
+        return brood_fail(
+            -EBUSY, "a task cannot move with a scope or group open, or in a same_worker group");
     }
     int result = checkpoint(task);
     if (result < 0 || worker == task->worker->index) return result;
@@ -220,7 +227,8 @@ uint64_t brood__task_identity(struct task *task) {
     static _Atomic uint64_t blocks;
     if (!task->identity) {
         struct worker *const worker = task->worker;
-        if (worker->next_identity % BLOCK == 0) worker->next_identity = fetch_add(&blocks, 1) * BLOCK + 1;
+        if (worker->next_identity % BLOCK == 0)
+            worker->next_identity = fetch_add(&blocks, 1) * BLOCK + 1;
         task->identity = worker->next_identity++;
         task->untidy = true;
     }

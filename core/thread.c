@@ -11,17 +11,20 @@
 
 int brood__thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *arg) {
     // These concern the thread that causes them, or a profiler that samples it.
-    static const int unblocked[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
+    static const int unblocked[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
+                                    SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof unblocked / sizeof *unblocked; i++) sigdelset(&blocked, unblocked[i]);
+    for (size_t i = 0; i < sizeof unblocked / sizeof *unblocked; i++)
+        sigdelset(&blocked, unblocked[i]);
 
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     const int error = pthread_create(thread, NULL, main, arg);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error) {
-        return brood_fail(-error, "cannot start thread %s: %s (see RLIMIT_NPROC, RLIMIT_AS and pids.max)",
+        return brood_fail(-error,
+                          "cannot start thread %s: %s (see RLIMIT_NPROC, RLIMIT_AS and pids.max)",
                           name, strerrordesc_np(error));
     }
     pthread_setname_np(*thread, name);

@@ -7,8 +7,8 @@
 // waiting for blocked. Returns 0 or an error made with brood_fail().
 int brood__thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *arg);
 
-// Stores the CPUs that the calling thread may use, or none if the kernel will not say. Returns how many
-// it can keep busy, which the cgroup's quota may make fewer.
+// Stores the CPUs that the calling thread may use, or none if the kernel will not say. Returns how
+// many it can keep busy, which the cgroup's quota may make fewer.
 unsigned brood__cpus_available(cpu_set_t *allowed);
 
 // Binds the calling thread to the `index`th of the allowed CPUs, counting round.

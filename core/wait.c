@@ -1,6 +1,7 @@
 #include "core/scheduler.h"
 
 #include <brood/errors.h>
+#include <brood/scope.h>
 #include <brood/task.h>
 
 ALWAYS_INLINE void reside(struct task *task) {
@@ -35,7 +36,8 @@ int brood__checkpoint(struct task *task) {
 int brood_check(void) {
     struct task *const task = require_task(__func__);
     if (unlikely(task->starved)) refresh_starved(task);
-    if (inbox_has_mail(&task->worker->inbox)) brood__read_mail(task->worker); // it may start a timer
+    if (inbox_has_mail(&task->worker->inbox))
+        brood__read_mail(task->worker); // it may start a timer
     if (task->worker->timers.earliest != BROOD_FOREVER) brood__fire_timers(task->worker);
     return report_cancellation(task);
 }
@@ -50,7 +52,8 @@ int brood__fail_starved(const struct task *task) {
     if (task != task->worker->reserve) {
         return brood_fail(-ENOMEM, "out of memory to start a task that can wait (see RLIMIT_AS)");
     }
-    return brood_fail(-ENOMEM, "no stack could be mapped for a task (see RLIMIT_AS and vm.max_map_count)");
+    return brood_fail(-ENOMEM,
+                      "no stack could be mapped for a task (see RLIMIT_AS and vm.max_map_count)");
 }
 
 int brood_yield(void) {

@@ -29,7 +29,8 @@ int brood__worker_init(struct worker *worker, struct brood_runtime *runtime, uns
     }
     worker->reserve = stack_take(&worker->stacks);
     if (!worker->reserve) {
-        return brood_fail(-ENOMEM, "cannot map a worker's first stack (see RLIMIT_AS and vm.max_map_count)");
+        return brood_fail(-ENOMEM,
+                          "cannot map a worker's first stack (see RLIMIT_AS and vm.max_map_count)");
     }
     return 0;
 }
@@ -75,15 +76,16 @@ void brood__post(struct worker *worker, struct message *message) {
 
 void brood__read_mail(struct worker *worker) {
     worker->contacted = true;
-    for (struct message *message = messages_reversed(inbox_take(&worker->inbox)), *next = NULL; message;
-         message = next) {
+    for (struct message *message = messages_reversed(inbox_take(&worker->inbox)), *next = NULL;
+         message; message = next) {
         next = message->next;
         message->handle(message);
     }
 }
 
 void brood__fire_timers(struct worker *worker) {
-    if (worker_clock(worker) >= worker->timers.earliest) brood__timers_advance(&worker->timers, worker->now);
+    if (worker_clock(worker) >= worker->timers.earliest)
+        brood__timers_advance(&worker->timers, worker->now);
 }
 
 // Calls that are far apart get a smaller budget, so that the clock is still read about once a turn.
@@ -100,8 +102,8 @@ bool brood__worker_tick(struct worker *worker) {
     return worker->now >= worker->turn_ends;
 }
 
-// The newest job runs first, so a task that keeps spawning could bury the oldest for ever. Starts that
-// job if it has been the oldest for long.
+// The newest job runs first, so a task that keeps spawning could bury the oldest for ever. Starts
+// that job if it has been the oldest for long.
 static struct task *rescue_buried_job(struct worker *worker) {
     const uint64_t state = deque_state(&worker->deque);
     if (!(state & 1)) {
@@ -114,7 +116,8 @@ static struct task *rescue_buried_job(struct worker *worker) {
         return NULL;
     }
     struct job job;
-    if (worker->now < worker->rescue_at || !brood__deque_pop_oldest(&worker->deque, &job)) return NULL;
+    if (worker->now < worker->rescue_at || !brood__deque_pop_oldest(&worker->deque, &job))
+        return NULL;
     worker->buried_state = deque_state(&worker->deque);
     if (worker->crowded && brood__place(worker, job)) return NULL;
     struct task *const task = brood__task_for(worker, job);
@@ -122,8 +125,8 @@ static struct task *rescue_buried_job(struct worker *worker) {
     return task;
 }
 
-// In a fork-join tree the oldest job is always buried, and each rescue opens another branch and holds
-// its stacks. So those rescues become rarer and rarer.
+// In a fork-join tree the oldest job is always buried, and each rescue opens another branch and
+// holds its stacks. So those rescues become rarer and rarer.
 void brood__note_rescued_tree(struct task *task) {
     struct worker *const worker = task->worker;
     task->rescued = false;
@@ -147,7 +150,8 @@ bool brood__worker_turn(struct worker *worker) {
 
     worker->ticked_at = worker->now;
     worker->turn_ends = worker->now + TURN_LENGTH;
-    if (worker->ready && !worker->owed) worker->owed = container_of(worker->ready_end, struct message, next);
+    if (worker->ready && !worker->owed)
+        worker->owed = container_of(worker->ready_end, struct message, next);
     struct task *next = rescue_buried_job(worker);
     if (!next) next = brood__next_task(worker);
     if (!next) return unfinished;

@@ -5,7 +5,7 @@
 #pragma once
 #include "io/operation.h"
 
-#if BROOD_HAVE_VALGRIND
+#if __has_include(<valgrind/valgrind.h>)
 #include <valgrind/valgrind.h>
 #else
 #define RUNNING_ON_VALGRIND 0
