@@ -14,3 +14,5 @@ foreach name : [
 ]
   executable(name, name + '.cpp', dependencies: [bench_deps, benchmark_dep])
 endforeach
+
+executable('server', 'servers/brood.c', 'servers/workload.c', dependencies: bench_deps)

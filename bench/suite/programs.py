@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 PEER_LABELS = {"go": "Go", "tokio": "Tokio", "tbb": "oneTBB", "fiber": "Boost.Fiber"}
+PEER_LABELS |= {"libuv": "libuv", "uring": "bare ring"}
 
 
 class Missing(Exception):

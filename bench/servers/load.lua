@@ -1,0 +1,13 @@
+-- For wrk: sends as many requests at a time as the script's argument says, and reports in JSON.
+function init(arguments)
+    local requests = string.rep(wrk.format(), tonumber(arguments[1]))
+    -- Without a request function, wrk builds the bytes once and calls no Lua under load.
+    wrk.request = function() return requests end
+end
+
+function done(summary, latency)
+    local errors = summary.errors
+    io.write(string.format('{"requests": %d, "p99": %d, "errors": %d}\n', summary.requests,
+        latency:percentile(99),
+        errors.connect + errors.read + errors.write + errors.status + errors.timeout))
+end
