@@ -1,14 +1,15 @@
 library_sources += files(
-)
-library_sources += files(
+  'address.c',
   'descriptor.c',
   'directory.c',
   'driver.c',
+  'endpoint.c',
   'epoll/loop.c',
   'epoll/watch.c',
   'errand.c',
   'feed.c',
   'file.c',
+  'lookup.c',
   'native/connect.c',
   'native/disk.c',
   'native/open.c',
@@ -21,6 +22,7 @@ library_sources += files(
   'poll.c',
   'pool.c',
   'read_write.c',
+  'signal.c',
   'socket.c',
   'system_call.c',
   'uring/await.c',

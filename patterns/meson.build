@@ -1,2 +1,7 @@
 library_sources += files(
+  'calls.c',
+  'dial.c',
+  'listen.c',
+  'serve.c',
+  'until_signal.c',
 )

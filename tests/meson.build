@@ -16,6 +16,7 @@ test_programs = {}
 test_scripts = {}
 
 subdir('support')
+subdir('net')
 subdir('tools')
 
 test_runs = {}
