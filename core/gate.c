@@ -10,6 +10,7 @@ bool brood__gate_enter(struct gate *gate, uint64_t work) {
     struct waiter *const request = requests_in(work);
     uint64_t word = load_relaxed(&gate->word);
     for (unsigned spins = 0;;) {
+        if (request) request->next_request = word & GATE_SERVED ? requests_in(word) : NULL;
         if (!(word & GATE_SERVED)) {
             if (!compare_swap(&gate->word, &word, SERVING)) continue;
             if (!(word & GATE_QUEUED)) gate->count = (int64_t)word / GATE_COUNT_ONE;
@@ -17,7 +18,6 @@ bool brood__gate_enter(struct gate *gate, uint64_t work) {
         }
         uint64_t left = word | work;
         if (request) {
-            request->next_request = requests_in(word);
             left = (word & ~GATE_REQUESTS) | work;
         } else if (work == GATE_NEWS_ONE && __builtin_add_overflow(word, work, &left)) {
             await_other_thread(&spins); // the server has been off its CPU for 65,535 releases
