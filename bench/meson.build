@@ -8,6 +8,7 @@ endif
 foreach name : [
   'embedding',
   'features',
+  'patterns',
   'scaling',
   'shapes',
   'workloads',

@@ -16,7 +16,10 @@ test_programs = {}
 test_scripts = {}
 
 subdir('support')
+subdir('brood-sum')
+subdir('examples')
 subdir('net')
+subdir('patterns')
 subdir('tools')
 
 test_runs = {}

@@ -1,0 +1,75 @@
+#include "lines.h"
+
+#include <brood/file.h>
+
+#include <errno.h>
+#include <string.h>
+
+enum { READ_SIZE = 64 << 10, LINE_MAX_SIZE = 1 << 20 };
+
+static int refuse(struct lines *lines, const char *problem) {
+    lines->problem = problem;
+    return -EILSEQ;
+}
+
+static int read_more(struct lines *lines) {
+    struct text *buffer = &lines->buffer;
+    const size_t kept = buffer->length - lines->consumed;
+    if (kept > LINE_MAX_SIZE) return refuse(lines, "the line is longer than 1 MiB");
+    if (lines->consumed > 0) memmove(buffer->bytes, buffer->bytes + lines->consumed, kept);
+    text_set_length(buffer, kept);
+    lines->consumed = 0;
+
+    const int count = brood_read(lines->fd, text_reserve(buffer, READ_SIZE), READ_SIZE);
+    if (count < 0) return count;
+    lines->ended = count == 0;
+    text_set_length(buffer, kept + (size_t)count);
+    return 0;
+}
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Lists that were joined end to end have a byte order mark on later lines too.
+static int tidy(struct lines *lines, char **line, size_t length) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    char *text = *line;
+    if (strlen(text) != length) {
+        const bool is_utf16 = starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff");
+        return refuse(lines, is_utf16 ? "the list is in UTF-16; save it as UTF-8"
+                                      : "the line holds a NUL byte; use -z if NUL ends each line");
+    }
+    while (length > 0 && text[length - 1] == '\r') text[--length] = '\0';
+    if (starts_with(text, byte_order_mark)) *line += strlen(byte_order_mark);
+    return 1;
+}
+
+// Returns the length of the next whole line in the buffer, or -1.
+static ptrdiff_t measure(const struct lines *lines) {
+    const size_t unread = lines->buffer.length - lines->consumed;
+    if (unread == 0) return -1;
+    const char *start = lines->buffer.bytes + lines->consumed;
+    const char *end = memchr(start, lines->terminator, unread);
+    if (end != NULL) return end - start;
+    return lines->ended || memchr(start, '\0', unread) != NULL ? (ptrdiff_t)unread : -1;
+}
+
+int lines_next(struct lines *lines, char **line) {
+    lines->number++;
+    ptrdiff_t length;
+    while ((length = measure(lines)) < 0) {
+        if (lines->ended) return 0;
+        const int result = read_more(lines);
+        if (result < 0) return result;
+    }
+    *line = lines->buffer.bytes + lines->consumed;
+    (*line)[length] = '\0';
+    lines->consumed += (size_t)length;
+    if (lines->consumed < lines->buffer.length) lines->consumed++;
+    return lines->terminator == '\n' ? tidy(lines, line, (size_t)length) : 1;
+}
+
+void lines_free(struct lines *lines) {
+    text_free(&lines->buffer);
+}

@@ -1,0 +1,1 @@
+test_scripts += {'examples-basics': {'script': files('basics.py')}}
