@@ -18,6 +18,7 @@ test_scripts = {}
 subdir('support')
 subdir('brood-sum')
 subdir('examples')
+subdir('io')
 subdir('net')
 subdir('patterns')
 subdir('tools')
