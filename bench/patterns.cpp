@@ -3,15 +3,6 @@
 
 using namespace bench;
 
-// Arithmetic that takes about a nanosecond a step.
-static void compute(Count steps) {
-    uint64_t state = 1;
-    for (Count i = 0; i < steps; i++) {
-        state = state * 6364136223846793005 + 1;
-        benchmark::DoNotOptimize(state);
-    }
-}
-
 // Runs a batch that doubles `count` integers after calling `work`. Returns `count`.
 template <class Work> static Count run_batch(brood_batch_options options, Count count, Work work) {
     struct Context {
