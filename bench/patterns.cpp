@@ -124,3 +124,5 @@ BENCH(ticker, one_worker) {
         return ticks;
     });
 }
+
+BENCHMARK_MAIN();

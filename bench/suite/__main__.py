@@ -71,12 +71,12 @@ def describe_machine():
 
 
 def note_own_versions(bench):
-    info = bench.built("meson-info")
-    compiler = json.loads((info / "intro-compilers.json").read_text())["host"]["c"]
-    version = json.loads((info / "intro-projectinfo.json").read_text())["version"]
-    bench.versions["Brood"] = f"{version} ({compiler['id']} {compiler['version']})"
-    for library in ["liburing", "jemalloc"]:
-        bench.versions[library] = re.match(r"[\d.]+", output_of("pkg-config", "--modversion", library))[0]
+    library = bench.built("libbrood.so").resolve()
+    compiler = re.search(r"\] +(.*)", output_of("readelf", "-p", ".comment", library))[1]
+    compiler = re.sub(r":? \(.*?\)", "", compiler)
+    bench.versions["Brood"] = f"{library.name.partition('.so.')[2]} ({compiler})"
+    for name in ["liburing", "jemalloc"]:
+        bench.versions[name] = re.match(r"[\d.]+", output_of("pkg-config", "--modversion", name))[0]
 
 
 def measure_row(row, rounds, results):
