@@ -8,6 +8,7 @@ endif
 foreach name : [
   'embedding',
   'features',
+  'files',
   'patterns',
   'scaling',
   'shapes',

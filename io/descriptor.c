@@ -60,6 +60,7 @@ static uint32_t begin_generation(struct descriptor *descriptor, enum descriptor_
     store_relaxed(&descriptor->phase, phase);
     store_relaxed(&descriptor->kind, kind);
     store_relaxed(&descriptor->cached_reads, 0);
+    store_relaxed(&descriptor->drained, false);
     return generation;
 }
 

@@ -36,6 +36,7 @@ struct descriptor {
     _Atomic uint8_t phase;        // enum descriptor_phase; written under the lock
     _Atomic uint8_t kind;         // enum descriptor_kind
     _Atomic uint8_t cached_reads; // how many more reads may assume that O_DIRECT is off
+    atomic_bool drained;          // a ring's last receive left the socket empty
     _Atomic uint32_t generation;  // grows whenever Brood opens or closes this number
     struct link *holds;
     brood_mutex turns[2]; // for calls that must not overlap: reads and writes; a file has one

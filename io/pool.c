@@ -4,7 +4,6 @@
 
 #include <brood/errors.h>
 #include <brood/memory.h>
-#include <signal.h>
 
 #define IDLE_LIMIT BROOD_SEC(10)
 
@@ -28,7 +27,6 @@ struct pool {
     unsigned limit;
     unsigned shares; // the runtime's, and each thread's
     bool stopping, may_linger;
-    cpu_set_t cpus;
 };
 
 struct helper {
@@ -109,13 +107,6 @@ static void serve(struct helper *helper, struct errand *errand) {
 static void *help(void *arg) {
     struct helper *const helper = arg;
     struct pool *const pool = helper->pool;
-    // The worker that started this thread may be pinned.
-    if (CPU_COUNT(&pool->cpus) > 0) sched_setaffinity(0, sizeof pool->cpus, &pool->cpus);
-    sigset_t only_sigpipe;
-    sigemptyset(&only_sigpipe);
-    sigaddset(&only_sigpipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &only_sigpipe, NULL);
-
     pthread_mutex_lock(&pool->mutex);
     for (struct errand *errand; (errand = next_errand(pool, helper->lane));) serve(helper, errand);
     helper->lane->threads--;
@@ -175,8 +166,7 @@ static struct pool *create_pool(const struct brood_runtime *runtime) {
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .limit = runtime->config.blocking_threads,
                           .shares = 1,
-                          .may_linger = CPU_COUNT(&runtime->cpus) > 1,
-                          .cpus = runtime->cpus};
+                          .may_linger = CPU_COUNT(&runtime->cpus) > 1};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

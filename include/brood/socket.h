@@ -20,7 +20,7 @@ BROOD_API int brood_socket(int domain, int type, int protocol);
 BROOD_API int brood_socketpair(int domain, int type, int protocol, int ends[2]);
 
 /// Accepts a connection. Returns its close-on-exec descriptor or an error. `address` and `length`
-/// may be NULL. A cancel loses no connection. The epoll driver sets O_NONBLOCK on the listener.
+/// may be NULL. A cancel loses no connection. It may set O_NONBLOCK on the listener.
 BROOD_API int brood_accept(int fd, struct sockaddr *address, socklen_t *length);
 
 /// Connects a socket. Returns 0 or an error. After -ECANCELED the socket is good only for closing.

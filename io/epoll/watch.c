@@ -196,19 +196,13 @@ static int receive_unless_drained(struct operation *operation) {
     return result;
 }
 
-// accept(2) has no flag for not waiting, and another thread may take the connection first.
-static int accept_without_waiting(struct operation *operation) {
-    const int flags = brood__make_nonblocking(operation->fd);
-    return flags < 0 ? flags : brood__system_call(operation);
-}
-
 int brood__poller_execute(struct operation *operation) {
     switch (operation->code) {
     case OPERATION_RECV:
     case OPERATION_RECV_ALLOCATED:
         return brood__native_retry(operation, receive_unless_drained);
     case OPERATION_ACCEPT:
-        return brood__native_retry(operation, accept_without_waiting);
+        return brood__native_retry(operation, brood__accept_without_waiting);
     case OPERATION_RECVMSG:
     case OPERATION_SEND:
     case OPERATION_SEND_ZERO_COPY:

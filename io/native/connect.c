@@ -19,8 +19,9 @@ static int connect_nonblocking(struct operation *operation) {
     if (result != -EINPROGRESS) return result;
 
     result = brood__native_until_ready(operation, operation->fd, POLLOUT);
-    struct pollfd entry = {.fd = operation->fd, .events = POLLOUT};
-    const bool finished = result == 0 || (result == -ECANCELED && poll(&entry, 1, 0) > 0);
+
+    const bool finished =
+        result == 0 || (result == -ECANCELED && has_events(operation->fd, POLLOUT));
     return finished ? outcome(operation->fd) : result;
 }
 

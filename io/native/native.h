@@ -60,6 +60,14 @@ static inline short native_direction(const struct operation *operation) {
     }
 }
 
+// Returns whether `fd` has one of `events`, an error or a hang-up right now.
+static inline bool has_events(int fd, short events) {
+    struct pollfd entry = {.fd = fd, .events = events};
+    int ready = 0;
+    while ((ready = poll(&entry, 1, 0)) < 0 && errno == EINTR) continue;
+    return ready > 0;
+}
+
 // The `perform` of both drivers.
 int brood__native_perform(struct operation *operation);
 
@@ -74,6 +82,9 @@ int brood__call_without_sigpipe(struct operation *operation);
 
 // Sets O_NONBLOCK. Returns the flags from before, or an error.
 int brood__make_nonblocking(int fd);
+
+// accept(2) has no flag for not waiting, so this sets O_NONBLOCK on the listener.
+int brood__accept_without_waiting(struct operation *operation);
 
 // Opens a path if that takes no disk I/O. Returns the descriptor, -ENOENT, or -EAGAIN for "unsure".
 int brood__open_cached(int directory, const char *path, int flags);

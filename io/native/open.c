@@ -34,7 +34,7 @@ static bool would_have_waited(const struct operation *operation, int error) {
 
 // tee(2) consumes nothing, and returns 0 only from an empty pipe that has no writer.
 static bool has_met_writer(int fifo) {
-    if (poll(&(struct pollfd){.fd = fifo, .events = POLLIN}, 1, 0) > 0) return true;
+    if (has_events(fifo, POLLIN)) return true;
     int scratch[2];
     if (pipe2(scratch, O_CLOEXEC) < 0) return false;
     const bool met = tee(fifo, scratch[1], 1, SPLICE_F_NONBLOCK) != 0;

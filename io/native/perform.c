@@ -13,9 +13,8 @@ int brood__native_retry(struct operation *operation, int (*attempt)(struct opera
 }
 
 int brood__native_until_ready(struct operation *operation, int fd, short events) {
-    struct pollfd entry = {.fd = fd, .events = events};
     int result = 0;
-    while (result == 0 && poll(&entry, 1, 0) <= 0) result = native_await(operation, &entry, 1);
+    while (result == 0 && !has_events(fd, events)) result = native_await_one(operation, fd, events);
     return result;
 }
 
@@ -43,6 +42,11 @@ int brood__make_nonblocking(int fd) {
     const int flags = result_of(fcntl(fd, F_GETFL));
     if (flags < 0 || (flags & O_NONBLOCK)) return flags;
     return fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : flags;
+}
+
+int brood__accept_without_waiting(struct operation *operation) {
+    const int flags = brood__make_nonblocking(operation->fd);
+    return flags < 0 ? flags : brood__system_call(operation);
 }
 
 static int poll_until_ready(struct operation *operation) {

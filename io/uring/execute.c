@@ -32,6 +32,8 @@ static void prepare(struct request *request, struct io_uring_sqe *entry) {
     switch (operation->code) {
     case OPERATION_RECV:
         io_uring_prep_recv(entry, fd, operation->bytes.buffer, operation->bytes.size, flags);
+        if (load_relaxed(&operation->descriptor->drained))
+            entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
         break;
     case OPERATION_RECVMSG:
         io_uring_prep_recvmsg(entry, fd, operation->message, (unsigned)flags);
@@ -70,9 +72,13 @@ static void prepare(struct request *request, struct io_uring_sqe *entry) {
 }
 
 static void complete(struct request *request, int result, unsigned flags) {
-    (void)flags;
+
     struct call *const call = container_of(request, struct call, request);
     call->result = result;
+    if (call->operation->code == OPERATION_RECV) {
+        store_relaxed(&call->operation->descriptor->drained,
+                      result > 0 && !(flags & IORING_CQE_F_SOCK_NONEMPTY));
+    }
     wake_local(call->operation->task);
 }
 
@@ -109,12 +115,20 @@ static int submit_to_peer(struct operation *operation) {
     return submit(operation, brood__ring_link_deadline(operation));
 }
 
+// At one request per turn, a busy worker would fall behind its backlog.
+static int accept_or_submit(struct operation *operation) {
+    const bool ready = has_events(operation->fd, POLLIN);
+    const int result = ready ? brood__accept_without_waiting(operation) : -EAGAIN;
+    return result == -EAGAIN ? submit_to_peer(operation) : result;
+}
+
 int brood__ring_execute(struct operation *operation) {
     switch (operation->code) {
     case OPERATION_RECV:
     case OPERATION_RECVMSG:
-    case OPERATION_ACCEPT:
         return brood__native_retry(operation, submit_to_peer); // some kernels leak -EAGAIN
+    case OPERATION_ACCEPT:
+        return brood__native_retry(operation, accept_or_submit);
     case OPERATION_SEND:
     case OPERATION_SENDMSG:
     case OPERATION_RECV_ALLOCATED:

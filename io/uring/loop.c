@@ -1,12 +1,10 @@
 // The worker's side of the ring: submitting requests and handing out their completions.
+#include "core/runtime.h"
+#include "core/scheduler.h"
 #include "io/uring/ring.h"
 
 #include <signal.h>
 #include <string.h>
-
-// From Linux 6.15. Without it a sleeping worker is accounted as waiting for a disk.
-#define FEATURE_NO_IOWAIT (1U << 17)
-#define ENTER_NO_IOWAIT (1U << 7)
 
 // Enough to drain a large burst, yet few enough that a flood cannot keep tasks from running.
 enum { MOST_ENTERS_PER_POLL = 16 };
@@ -106,36 +104,52 @@ static void check_enter(int result) {
     brood__panic("io_uring_enter: %s; operations in the ring are lost", strerrordesc_np(-result));
 }
 
-// Returns how many completions there were.
-static unsigned exchange_with_kernel(struct ring *ring) {
-    unsigned completions = reap(ring);
-    for (int enters = 0; enters < MOST_ENTERS_PER_POLL && needs_enter(ring); enters++) {
-        flush_queue(ring);
-        check_enter(io_uring_submit_and_get_events(&ring->uring));
-        completions += reap(ring);
+// Submits the queue, runs the kernel's deferred work and, if `timeout` is not 0, waits that long
+// for a completion. liburing's own waits cannot pass `enter_flags`.
+static void enter(struct ring *ring, brood_time timeout) {
+    flush_queue(ring);
+    struct io_uring_sq *const submissions = &ring->uring.sq;
+    submissions->sqe_head = submissions->sqe_tail;
+    IO_URING_WRITE_ONCE(*submissions->ktail, submissions->sqe_tail);
+
+    const bool waits = timeout > 0 && !ring->queue.first;
+    struct __kernel_timespec time;
+    struct io_uring_getevents_arg argument = {0};
+    if (waits && timeout != BROOD_FOREVER) {
+        time = kernel_time(timeout);
+        argument.ts = (uintptr_t)&time;
     }
-    return completions;
+    check_enter(io_uring_enter2((unsigned)ring->uring.enter_ring_fd,
+                                io_uring_sq_ready(&ring->uring), waits, ring->enter_flags,
+                                (sigset_t *)&argument, sizeof argument));
+    reap(ring);
+}
+
+// Returns whether there is still more to do.
+static bool catch_up(struct ring *ring) {
+    for (int enters = 0; enters < MOST_ENTERS_PER_POLL; enters++) {
+        if (!needs_enter(ring)) return false;
+        enter(ring, 0);
+    }
+    return needs_enter(ring);
 }
 
 bool brood__ring_poll(struct driver *driver) {
     struct ring *const ring = container_of(driver, struct ring, native.io.base);
-    exchange_with_kernel(ring);
-    return needs_enter(ring);
+    reap(ring);
+    // A worker with nothing to run is about to wait, and one system call can do for both.
+    if (ring->may_hold_back && ring->queue.first && !worker_has_work(ring->worker)) {
+        ring->may_hold_back = false;
+        return false;
+    }
+    const bool unfinished = catch_up(ring);
+    ring->may_hold_back = !ring->worker->runtime->config.hosted;
+    return unfinished;
 }
 
 void brood__ring_wait(struct driver *driver, brood_time until) {
     struct ring *const ring = container_of(driver, struct ring, native.io.base);
-    if (exchange_with_kernel(ring) > 0 || needs_enter(ring)) return;
-
-    struct __kernel_timespec timeout;
-    struct io_uring_getevents_arg argument = {.sigmask_sz = _NSIG / 8};
-    if (until != BROOD_FOREVER) {
-        timeout = kernel_time(time_max(until - clock_monotonic(), 0));
-        argument.ts = (uintptr_t)&timeout;
-    }
-    const unsigned flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG |
-                           (ring->uring.features & FEATURE_NO_IOWAIT ? ENTER_NO_IOWAIT : 0);
-    check_enter(io_uring_enter2((unsigned)ring->uring.ring_fd, 0, 1, flags, (sigset_t *)&argument,
-                                sizeof argument));
-    exchange_with_kernel(ring);
+    if (reap(ring) == 0) enter(ring, until == BROOD_FOREVER ? until : until - clock_monotonic());
+    catch_up(ring);
+    ring->may_hold_back = !ring->worker->runtime->config.hosted;
 }

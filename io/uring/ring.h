@@ -43,6 +43,9 @@ struct ring {
     struct __kernel_timespec *deadlines; // one for each slot of the submission queue
     struct request doorbell;             // polls `eventfd`
     int eventfd;
+
+    unsigned enter_flags;
+    bool may_hold_back;          // the next poll may leave its requests to the wait that follows it
     struct buffer_ring *buffers; // made for the first receiver
 };
 

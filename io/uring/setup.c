@@ -8,6 +8,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+// From Linux 6.15. Without it a sleeping worker is accounted as waiting for a disk.
+#define FEATURE_NO_IOWAIT (1U << 17)
+#define ENTER_NO_IOWAIT (1U << 7)
+
 enum { FEWEST_ENTRIES = 2, COMPLETIONS_PER_ENTRY = 8 };
 
 static const char *likely_cause(int error) {
@@ -49,9 +53,14 @@ static int create_ring(struct io_uring *uring, const brood_config *config) {
 }
 
 // The ring works without any of these.
-static void tune_ring(struct io_uring *uring, const struct brood_runtime *runtime) {
+static void tune_ring(struct ring *ring) {
+    struct io_uring *const uring = &ring->uring;
+    const struct brood_runtime *const runtime = ring->worker->runtime;
     io_uring_ring_dontfork(uring);
-    io_uring_register_ring_fd(uring);
+    ring->enter_flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
+    if (uring->features & FEATURE_NO_IOWAIT) ring->enter_flags |= ENTER_NO_IOWAIT;
+    if (io_uring_register_ring_fd(uring) == 1) ring->enter_flags |= IORING_ENTER_REGISTERED_RING;
+
     unsigned most_threads[2] = {runtime->config.blocking_threads, 0};
     io_uring_register_iowq_max_workers(uring, most_threads);
     if (runtime->config.pin_workers) {
@@ -90,7 +99,7 @@ static int equip_ring(struct ring *ring) {
     if (ring->eventfd < 0) return brood__driver_fail("eventfd", ring->eventfd);
     ring->deadlines = brood_allocate(deadlines_size(ring));
     if (!ring->deadlines) return brood__driver_fail("allocating a ring", -ENOMEM);
-    tune_ring(&ring->uring, ring->worker->runtime);
+    tune_ring(ring);
     request_start(ring, &ring->doorbell);
     brood__ring_poll(&ring->native.io.base);
     return 0;

@@ -14,7 +14,8 @@
 
 struct io_uring;
 struct io_uring_params;
-int io_uring_submit_and_get_events(struct io_uring *ring);
+int io_uring_enter2(unsigned fd, unsigned entries, unsigned wanted, unsigned flags, void *argument,
+                    size_t size);
 int io_uring_queue_init_params(unsigned entries, struct io_uring *ring,
                                struct io_uring_params *parameters);
 
@@ -22,9 +23,11 @@ static atomic_int submits_to_refuse;
 static atomic_int rings_made;
 static atomic_uint most_entries_after_first = UINT32_MAX;
 
-int io_uring_submit_and_get_events(struct io_uring *ring) {
-    if (submits_to_refuse > 0 && submits_to_refuse-- > 0) return -EAGAIN;
-    return ((int (*)(struct io_uring *))dlsym(RTLD_NEXT, __func__))(ring);
+int io_uring_enter2(unsigned fd, unsigned entries, unsigned wanted, unsigned flags, void *argument,
+                    size_t size) {
+    if (entries > 0 && submits_to_refuse > 0 && submits_to_refuse-- > 0) return -EAGAIN;
+    const __typeof__(&io_uring_enter2) real = dlsym(RTLD_NEXT, __func__);
+    return real(fd, entries, wanted, flags, argument, size);
 }
 
 int io_uring_queue_init_params(unsigned entries, struct io_uring *ring,
