@@ -34,9 +34,9 @@ BROOD_API BROOD_MUST_USE int brood_stream_close(brood_stream *stream, int result
 /// -ECANCELED, -ENOMEM or the transport's error. For the reading task.
 BROOD_API BROOD_MUST_USE int brood_stream_read(brood_stream *stream, void *buffer, size_t size);
 
-/// Reads exactly `size` bytes, at most 1 GiB, or none. Returns `size`; 0 if the stream ended before
-/// the first; -ENODATA if it ended before the last; -EMSGSIZE; or an error of brood_stream_read().
-/// After an error, the bytes that came are still there to read. For the reading task.
+/// Reads exactly `size` bytes, at most 1 GiB, or none. Returns 0, -ENODATA if the stream ends
+/// first, -EMSGSIZE, or an error of brood_stream_read(). After an error, the bytes that came are
+/// still there to read, and brood_stream_buffered() counts them. For the reading task.
 BROOD_API BROOD_MUST_USE int brood_stream_read_exact(brood_stream *stream, void *buffer,
                                                      size_t size);
 

@@ -1,0 +1,1 @@
+test_programs += {'processes': {'sources': files('process.c')}}
