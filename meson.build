@@ -101,6 +101,8 @@ brood_static_dep = declare_dependency(
   dependencies: threads_dep,
 )
 
+subdir('io/tls')
+
 # Every program links jemalloc, except under a sanitizer, which brings its own allocator.
 jemalloc_dep = declare_dependency()
 if get_option('b_sanitize') == 'none'
