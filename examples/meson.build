@@ -12,3 +12,5 @@ foreach name : [
 endforeach
 
 subdir('brood-sum')
+subdir('http-server')
+subdir('fetch')

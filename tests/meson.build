@@ -18,9 +18,12 @@ test_scripts = {}
 subdir('support')
 subdir('brood-sum')
 subdir('examples')
+subdir('http')
 subdir('io')
 subdir('net')
 subdir('patterns')
+subdir('process')
+subdir('stream')
 subdir('tools')
 
 test_runs = {}

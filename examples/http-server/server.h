@@ -1,0 +1,31 @@
+// What every connection of the server shares. None of it changes while it serves.
+#pragma once
+#include <brood/brood.h>
+#include <brood/tls.h>
+
+enum { IDENTITIES_MAX = 16 };
+
+struct options {
+    const char *root;
+    const char *listen; // an endpoint, or NULL for a socket from the service manager
+    brood_tls_identity identities[IDENTITIES_MAX];
+    size_t identity_count;
+    unsigned workers;
+    unsigned max_connections;
+    brood_time header_timeout;
+    brood_time idle_timeout;
+    brood_time send_timeout;
+    brood_time grace;
+};
+
+struct server {
+    struct options options;
+    int root;       // the directory that is served
+    brood_tls *tls; // or NULL
+};
+
+// Reads the command line, or exits.
+void parse_options(struct options *options, int argc, char **argv);
+
+// Answers one connection's requests. Its context is the server.
+int serve_connection(brood_connection *connection);
