@@ -24,11 +24,17 @@ template <class Body> static void beside_sleepers(Count count, Body body) {
     group.cancel();
 }
 
-// Spawn this many tasks, which all yield once, and join them.
+// Spawn this many tasks, which wait until all have started, and join them.
 BENCH(tasks, one_worker, sizes) {
     measure(state, [&] {
-        for (Count round = 0; round < operations / state.range(1); round++)
-            together(state.range(1), [] { check(brood_yield()); });
+        for (Count round = 0; round < operations / state.range(1); round++) {
+            Count started = 0;
+            brood_event all_started{};
+            together(state.range(1), [&] {
+                if (++started == state.range(1)) brood_event_set(&all_started);
+                check(brood_event_wait(&all_started));
+            });
+        }
         return operations;
     });
 }
