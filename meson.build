@@ -80,6 +80,7 @@ library_settings = {
 library_sources = []
 subdir('core')
 subdir('io')
+subdir('sim')
 subdir('patterns')
 
 libbrood = both_libraries(

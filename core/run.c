@@ -54,10 +54,11 @@ int brood_run(const brood_config *config, brood_fn main_task, void *arg) {
     result = brood_runtime_submit(runtime, run_main, &call, &options);
     if (result < 0) brood__runtime_begin_shutdown(runtime, 0);
     brood__runtime_work(&runtime->workers[0]);
+    const bool deadlocked = runtime->shutdown_result == -EDEADLK; // only a simulation can tell
     brood_runtime_destroy(runtime);
     if (result < 0) return result;
     brood__errors_set(call.errors);
-    return call.result;
+    return deadlocked ? brood_fail(-EDEADLK, "deadlock: every task waited for ever") : call.result;
 }
 
 brood_runtime *brood_runtime_current(void) {

@@ -27,6 +27,7 @@ static int resolve_config(struct brood_runtime *runtime, brood_config *config, u
         return brood_fail(-EINVAL,
                           "a hosted runtime has one worker, and comes from brood_runtime_create()");
     }
+    if (brood__simulation_configure(config) < 0) return -EINVAL;
     if (config->hosted) config->workers = 1;
     if (!config->workers) config->workers = cpus < BROOD_WORKERS_MAX ? cpus : BROOD_WORKERS_MAX;
     config->stack_size =
@@ -161,6 +162,11 @@ static void start_thread(struct worker *worker) {
     if (result == 0) worker->runtime->thread_count++;
 }
 
+// One thread runs all the workers of a simulation.
+static unsigned threads_for(const brood_config *config) {
+    return config->seed ? 1 : config->workers;
+}
+
 // Returns whether worker 0 was opened on the calling thread.
 static bool open_workers(struct brood_runtime *runtime) {
     const unsigned count = runtime->config.workers;
@@ -177,7 +183,7 @@ static bool open_workers(struct brood_runtime *runtime) {
         start_thread(&runtime->workers[0]);
         await_word(&runtime->reports, runtime->thread_count); // it chooses the driver
     }
-    for (unsigned i = 1; i < count && !start_failed(runtime); i++)
+    for (unsigned i = 1; i < threads_for(&runtime->config) && !start_failed(runtime); i++)
         start_thread(&runtime->workers[i]);
     await_word(&runtime->reports, runtime->thread_count);
     return on_caller;
@@ -190,7 +196,7 @@ int brood__runtime_start(struct brood_runtime **started, const brood_config *con
     brood__fences_recheck();
     struct brood_runtime *const runtime = allocate(config, borrowed, &result);
     if (!runtime) return result;
-    atomic_init(&runtime->running, runtime->config.workers);
+    atomic_init(&runtime->running, threads_for(&runtime->config));
 
     const bool on_caller = open_workers(runtime);
     result = load_ordered(&runtime->start_failures.first_code);
@@ -210,6 +216,7 @@ static void join_own_group(struct message *message) {
     struct brood_runtime *const runtime = container_of(message, struct brood_runtime, shutdown);
     struct group *const group = &runtime->group;
     group->joining = true;
+    if (runtime->config.seed) runtime->grace_ends = brood_after(runtime->grace_ends);
     if (group_empty(group)) {
         brood__runtime_stop(runtime);
     } else {
@@ -220,7 +227,8 @@ static void join_own_group(struct message *message) {
 void brood__runtime_begin_shutdown(struct brood_runtime *runtime, brood_time grace) {
     if (fetch_or(&runtime->submitters, 1) & 1) return;
     for (unsigned spins = 0; load_acquire(&runtime->submitters) != 1;) await_other_thread(&spins);
-    runtime->grace_ends = brood_after(grace);
+    // Only a simulation's own thread can read its clock.
+    runtime->grace_ends = runtime->config.seed ? grace : brood_after(grace);
     runtime->shutdown.handle = join_own_group;
     brood__post(&runtime->workers[0], &runtime->shutdown);
 }

@@ -11,6 +11,12 @@
 // Gives a job a stack, or the reserve stack if there is none. Returns the task to switch to.
 struct task *brood__task_for(struct worker *worker, struct job job);
 
+// Returns the task to switch to for an entry of the worker's ready queue.
+ALWAYS_INLINE struct task *task_of_runnable(struct worker *worker, struct runnable *runnable) {
+    if (runnable->started) return container_of(runnable, struct task, runnable);
+    return brood__task_for(worker, order_job(order_of(&runnable->message)));
+}
+
 // next_task() when that may mean starting one.
 struct task *brood__next_task(struct worker *worker);
 

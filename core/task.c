@@ -21,15 +21,13 @@ struct task *brood__task_for(struct worker *worker, struct job job) {
 }
 
 struct task *brood__next_task(struct worker *worker) {
+    if (unlikely(worker->simulation)) return NULL; // the simulator chooses
     while (!worker->owed && deque_length(&worker->deque) > 0) {
         const struct job job = deque_newest(&worker->deque);
         if (!deque_pop(&worker->deque)) break;
         if (!worker->crowded || !brood__place(worker, job)) return brood__task_for(worker, job);
     }
-    if (!worker->ready) return NULL;
-    struct runnable *const runnable = ready_pop(worker);
-    if (runnable->started) return container_of(runnable, struct task, runnable);
-    return brood__task_for(worker, order_job(order_of(&runnable->message)));
+    return worker->ready ? task_of_runnable(worker, ready_pop(worker)) : NULL;
 }
 
 static NOINLINE void attach_afar(struct task *task, struct scope *origin) {

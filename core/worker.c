@@ -90,6 +90,7 @@ void brood__fire_timers(struct worker *worker) {
 
 // Calls that are far apart get a smaller budget, so that the clock is still read about once a turn.
 bool brood__worker_tick(struct worker *worker) {
+    if (unlikely(worker->simulation)) return brood__simulation_tick(worker);
     brood__fire_timers(worker);
     const brood_time elapsed = worker->now - worker->ticked_at;
     if (elapsed > 2 * TURN_LENGTH) {
@@ -141,6 +142,11 @@ static void send_departing_task(struct worker *worker) {
     brood__post(worker->destination, &task->runnable.message);
 }
 
+void brood__worker_switch(struct worker *worker, struct task *task) {
+    switch_keeping_state(&worker, &worker->context, task);
+    if (worker->departing) send_departing_task(worker);
+}
+
 bool brood__worker_turn(struct worker *worker) {
     if (inbox_has_mail(&worker->inbox)) brood__read_mail(worker);
     if (inbox_has_mail(&worker->offers)) brood__adopt_offers(worker, worker);
@@ -156,12 +162,12 @@ bool brood__worker_turn(struct worker *worker) {
     if (!next) next = brood__next_task(worker);
     if (!next) return unfinished;
 
-    switch_keeping_state(&worker, &worker->context, next);
-    if (worker->departing) send_departing_task(worker);
+    brood__worker_switch(worker, next);
     return true;
 }
 
 void brood__worker_run(struct worker *worker) {
+    if (worker->simulation) brood__simulation_run(worker->simulation);
     while (!load_acquire(&worker->stopping)) {
         if (!brood__worker_turn(worker)) brood__worker_idle(worker);
     }

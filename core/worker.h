@@ -3,6 +3,7 @@
 #pragma once
 #include "core/clock.h"
 #include "core/driver.h"
+#include "core/simulation.h"
 #include "core/stack.h"
 
 #include <pthread.h>
@@ -53,6 +54,7 @@ struct worker {
     // The owner's.
     struct brood_runtime *runtime;
     struct driver *driver;
+    struct simulation *simulation; // NULL unless simulated
     unsigned index;
     int allowance;  // what `budget` is refilled to
     brood_time now; // the last reading of the clock
@@ -127,7 +129,8 @@ ALWAYS_INLINE struct worker *this_worker(void) {
 
 // Reads the worker's clock, and remembers the reading.
 static inline brood_time worker_clock(struct worker *worker) {
-    worker->now = clock_monotonic();
+    worker->now = unlikely(worker->simulation) ? brood__simulation_clock(worker->simulation)
+                                               : clock_monotonic();
     return worker->now;
 }
 
@@ -141,6 +144,9 @@ void brood__worker_leave(void);
 
 // Collects messages, I/O and timers, then runs tasks for one slice. Returns false if it is idle.
 bool brood__worker_turn(struct worker *worker);
+
+// From the worker's own stack: runs tasks, starting with this one, until they switch back.
+void brood__worker_switch(struct worker *worker, struct task *task);
 
 // Takes turns, steals and sleeps until the runtime stops.
 void brood__worker_run(struct worker *worker);

@@ -1,6 +1,7 @@
 // Chooses a runtime's driver.
 #include "core/runtime.h"
 #include "io/native/native.h"
+#include "io/simulation.h"
 
 #include <brood/errors.h>
 #include <stdlib.h>
@@ -39,6 +40,8 @@ static int open_requested(struct worker *worker) {
         return brood__uring_methods.open(worker);
     case BROOD_DRIVER_EPOLL:
         return brood__epoll_methods.open(worker);
+    case BROOD_DRIVER_SIMULATED:
+        return brood__simulation_open(worker);
     default:
         return driver < 0 ? driver : brood_fail(-EINVAL, "there is no driver %d", driver);
     }

@@ -1,5 +1,6 @@
 // The calls that send work to the blocking pool.
 #include "io/pool.h"
+#include "io/simulation.h"
 
 #include <brood/errors.h>
 #include <brood/memory.h>
@@ -42,7 +43,10 @@ static int await_errand(struct errand **errand) {
     struct task *const task = (*errand)->task;
     int result = may_wait(task);
     if (result == 0) result = brood__errand_send(*errand);
-    if (result == 0) result = brood__park(task, "blocking pool", brood__errand_stop, errand);
+    if (result < 0) return result;
+    result = task->worker->simulation
+                 ? brood__simulation_await_pool(task, brood__errand_stop, errand)
+                 : brood__park(task, "blocking pool", brood__errand_stop, errand);
     if (result < 0) return result;
 
     struct errand *const done = *errand;
@@ -84,6 +88,7 @@ int brood_to_thread_with(brood_fn fn, void *arg, const brood_thread_options *opt
 }
 
 int brood__pool_run(struct operation *operation, brood_fn fn, void *arg) {
+    if (operation->worker->simulation) return fn(arg);
     struct errand errand = {.fn = fn, .arg = arg, .lane = LANE_FILES, .task = operation->task};
     int result = operation_may_wait(operation);
     if (result == 0) result = brood__errand_send(&errand);

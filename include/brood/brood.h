@@ -18,6 +18,7 @@
 #include <brood/scope.h>
 #include <brood/serve.h>
 #include <brood/signal.h>
+#include <brood/simulation.h>
 #include <brood/socket.h>
 #include <brood/stats.h>
 #include <brood/stream.h>

@@ -69,7 +69,8 @@ static int control(const struct poller *poller, int action, int fd) {
 }
 
 static void confirm(const struct poller *poller, struct registration *registration, int fd) {
-    // A host would not wake for the audit.
+    // A host would not wake for the audit, and a simulation must not depend on real time.
+    if (poller->worker->simulation) return;
     if (registration->wary || is_trusted(registration) || poller->worker->runtime->config.hosted)
         return;
     if (++registration->confirmations < CONFIRMATIONS_FOR_TRUST) return;

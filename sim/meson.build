@@ -1,0 +1,7 @@
+library_sources += files(
+  'clock.c',
+  'config.c',
+  'deadlock.c',
+  'driver.c',
+  'scheduler.c',
+)
