@@ -163,7 +163,7 @@ BENCH(cancel, one_and_two_workers) {
 BENCH(spread, one_and_two_workers) {
     measure(state, [] {
         constexpr Count consumers = 8, count = 3000;
-        constexpr Count steps = 80'000; // 100 us at 3.2 GHz
+        constexpr Count steps = 100'000; // 100 us at 4 GHz
         const Queue items(count);
         std::atomic<Count> waiting{0}, total{0};
         auto consume = [&] {

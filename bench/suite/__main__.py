@@ -22,6 +22,7 @@ from .row import judge, sample
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 BEGIN, END = "<!-- figures: written by scripts/bench --publish -->", "<!-- end of figures -->"
+EVERY_ROW = ["*"]
 
 
 def parse_arguments():
@@ -34,21 +35,27 @@ def parse_arguments():
     add("--publish", **flag, help="put a whole run's figures and chart in docs/")
     add("--no-build", **flag, help="measure what was built last")
     add("--build-only", **flag, help="set up and build, but measure nothing")
-    add("--redraw", **flag, help="write the table and chart from the last run's JSON")
+    add("--amend", **flag, help="take the rows that are not named from the last whole run")
     add("--work", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if arguments.quick and (arguments.publish or arguments.amend):
+        parser.error("--quick figures cannot be published or amend a whole run")
+    if arguments.publish and arguments.patterns and not arguments.amend:
+        parser.error("to publish chosen rows, add --amend")
+    if not arguments.patterns and not arguments.amend:
+        arguments.patterns = EVERY_ROW
     return arguments
 
 
 def is_chosen(family, row, patterns):
     names = [family, row.name, row.name.partition("/")[0]]
-    return not patterns or any(fnmatchcase(name, p) for name in names for p in patterns)
+    return any(fnmatchcase(name, p) for name in names for p in patterns)
 
 
-def chosen_families(bench, patterns):
-    """Returns (name, module, rows) for each module of bench/rows/ that has a chosen row."""
+def load_families(bench, patterns):
+    """Returns (name, module, rows) for each module of bench/rows/, and checks the patterns."""
     families = []
     for _, name, _ in pkgutil.iter_modules(rows.__path__):
         module = importlib.import_module(f"rows.{name}")
@@ -58,9 +65,7 @@ def chosen_families(bench, patterns):
     for pattern in patterns:
         if not any(is_chosen(name, row, [pattern]) for name, _, found in families for row in found):
             sys.exit(f"No row matches '{pattern}'. scripts/bench --list shows them.")
-    for name, _, found in families:
-        found[:] = [row for row in found if is_chosen(name, row, patterns)]
-    return [family for family in families if family[2]]
+    return families
 
 
 def describe_machine():
@@ -83,37 +88,47 @@ def measure_row(row, rounds, results):
     """Returns the row's lines. What went wrong goes into `results`, and the run goes on."""
 
     def note(kind, why):
-        print(f"{kind}: {why}", file=sys.stderr)
-        if why not in results[kind]:
-            results[kind].append(why)
+        print(f"{kind}: {row.name}: {why}", file=sys.stderr)
+        results[kind].append(f"{row.name}: {why}")
 
     began = time.monotonic()
     try:
         lines = judge(row, sample(row, rounds, lambda why: note("skipped", why)))
     except Missing as why:
-        note("skipped", f"{row.name}: {why}")
+        note("skipped", why)
         return []
-    except (RuntimeError, OSError, subprocess.SubprocessError) as why:
-        note("failed", f"{row.name}: {why}")
+    except (RuntimeError, OSError, ValueError, LookupError, subprocess.SubprocessError) as why:
+        note("failed", why)
         return []
     summary = "  ".join(cell for cell in table.cells(lines[0]) if cell)
     print(f"[{time.monotonic() - began:4.0f} s] {summary}", file=sys.stderr)
     return lines
 
 
-def measure(bench, families, arguments):
+def earlier_lines(row, earlier, results):
+    """Returns the row's lines from an earlier run, and carries over why it had none."""
+    for kind in ["skipped", "failed"]:
+        results[kind] += [why for why in earlier[kind] if why.startswith(f"{row.name}: ")]
+    lines = [line for family in earlier["families"] for line in family["lines"]]
+    return [line for line in lines if line["name"] == row.name]
+
+
+def measure(bench, families, arguments, earlier):
+    bench.versions |= earlier["versions"] if earlier else {}
     try:
         note_own_versions(bench)
     except Missing:
         sys.exit("Nothing is built yet: run scripts/bench without --no-build.")
     results = {"machine": describe_machine(), "versions": bench.versions}
-    results |= {"whole": not (arguments.patterns or arguments.quick)}
     results |= {"families": [], "skipped": [], "failed": []}
-    for _, module, found in families:
+    for name, module, found in families:
         lines = []
         for row in found:
-            rounds = arguments.rounds or (1 if arguments.quick else row.rounds)
-            lines += measure_row(row, rounds, results)
+            if is_chosen(name, row, arguments.patterns):
+                rounds = arguments.rounds or (1 if arguments.quick else row.rounds)
+                lines += measure_row(row, rounds, results)
+            elif earlier:
+                lines += earlier_lines(row, earlier, results)
         title, _, about = module.__doc__.strip().partition("\n")
         if lines:
             family = {"title": title.rstrip("."), "about": about.strip(), "lines": lines}
@@ -122,8 +137,8 @@ def measure(bench, families, arguments):
 
 
 def publish(results):
-    if not results["whole"] or results["failed"]:
-        sys.exit("Not published: that takes a run of every row, without --quick or a failure.")
+    if results["failed"]:
+        sys.exit("Not published, since rows failed. Run those again with --amend --publish.")
     page = DOCS / "performance.md"
     before, rest = page.read_text().split(BEGIN)
     _, after = rest.split(END)
@@ -138,20 +153,22 @@ def main():
         return 0
     out = arguments.work / "results"
     out.mkdir(parents=True, exist_ok=True)
-    if arguments.redraw:
-        if not (out / "results.json").exists():
-            sys.exit("There is no earlier run to redraw.")
-        results = json.loads((out / "results.json").read_text())
-    else:
-        with tempfile.TemporaryDirectory(prefix="scratch-", dir=arguments.work) as scratch:
-            bench = Bench(arguments.work, Path(scratch), arguments.quick)
-            families = chosen_families(bench, arguments.patterns)
-            if arguments.list:
-                for name, _, found in families:
-                    print(f"{name}: {' '.join(row.name for row in found)}")
-                return 0
-            results = measure(bench, families, arguments)
-        (out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    whole = out / "whole.json"
+    if arguments.amend and not whole.exists():
+        sys.exit("There is no whole run to amend.")
+    earlier = json.loads(whole.read_text()) if arguments.amend else None
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=arguments.work) as scratch:
+        bench = Bench(arguments.work, Path(scratch), arguments.quick)
+        families = load_families(bench, arguments.patterns)
+        if arguments.list:
+            for name, _, found in families:
+                print(f"{name}: {' '.join(row.name for row in found)}")
+            return 0
+        results = measure(bench, families, arguments, earlier)
+    record = json.dumps(results, indent=1) + "\n"
+    if earlier or (arguments.patterns == EVERY_ROW and not arguments.quick):
+        whole.write_text(record)
+    (out / "results.json").write_text(record)
     (out / "results.md").write_text(table.markdown(results))
     (out / "results.svg").write_text(chart.svg(results))
     print(table.markdown(results))

@@ -5,7 +5,7 @@ from html import escape
 
 from .table import figure
 
-WIDTH, LEFT, RIGHT = 860, 170, 590
+WIDTH, LEFT, RIGHT = 900, 160, 570
 TOP, STEP, BAR = 84, 22, 14
 INK, FAINT, GRID, MET, MISSED = "#1f2328", "#59636e", "#d8dee4", "#1f6feb", "#d4760a"
 
