@@ -1,8 +1,7 @@
 #include "io/operation.h"
 
 int brood__perform(struct operation *operation, const char *caller) {
-    const int result = operation_begin(operation, caller);
-    return result < 0 ? result : operation_holding(operation, operation_dispatch);
+    return operation_perform(operation, caller);
 }
 
 static int dispatch_at(struct operation *operation) {

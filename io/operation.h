@@ -144,6 +144,13 @@ ALWAYS_INLINE int operation_holding(struct operation *operation,
 }
 
 // The whole of a call on one descriptor. `caller` is the public function's name.
+ALWAYS_INLINE int operation_perform(struct operation *operation, const char *caller) {
+    const int result = operation_begin(operation, caller);
+    return unlikely(result < 0) ? result : operation_holding(operation, operation_dispatch);
+}
+
+// The same, out of line. Every return after a system call is mispredicted, so the hottest calls
+// save themselves this frame.
 int brood__perform(struct operation *operation, const char *caller);
 
 // The same for a call whose descriptor is a directory or AT_FDCWD.

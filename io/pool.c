@@ -10,13 +10,18 @@
 // A task that makes one call after another sends the next sooner than a thread could be woken.
 #define LINGER BROOD_US(20)
 
+// Waking a thread for every errand would cost more than most errands. So only a few threads are on
+// their way to the queue at a time, and one that leaves errands behind calls for the next.
+enum { MOST_SEARCHERS = 2 };
+
 struct lane {
     struct fifo queue;
     pthread_cond_t work;
     _Atomic unsigned queued; // written under the mutex
     unsigned threads;
-    unsigned available; // threads that will look at the queue before they run anything
-    bool lingering;     // one of those is not asleep
+    unsigned searchers; // threads that will look at the queue without being asked to
+    unsigned sleepers;  // threads that will not
+    unsigned summonses; // searchers that have yet to wake
 };
 
 struct pool {
@@ -57,44 +62,76 @@ static void dequeue(struct lane *lane, struct errand *errand) {
     store_relaxed(&lane->queued, load_relaxed(&lane->queued) - 1);
 }
 
-static void linger(struct pool *pool, struct lane *lane) {
-    lane->lingering = true;
+static int add_helper(struct pool *pool, struct lane *lane);
+
+// Under the mutex. Sees to it that a thread will come for the queue, if the lane has one to spare.
+// Returns 1 if `work` must be signalled, 0, or an error if the lane has no thread at all.
+static int summon(struct pool *pool, struct lane *lane, unsigned errands) {
+    if (lane->searchers >= errands || lane->searchers >= MOST_SEARCHERS) return 0;
+    if (lane->sleepers > 0) {
+        lane->sleepers--;
+        lane->summonses++;
+        lane->searchers++;
+        return 1;
+    }
+    const int result = lane->threads < pool->limit ? add_helper(pool, lane) : 0;
+    if (result == 0 || lane->threads == 0) return result;
+    brood_errors_drop(result);
+    return 0;
+}
+
+static void linger(struct pool *pool, const struct lane *lane) {
     pthread_mutex_unlock(&pool->mutex);
     const brood_time until = clock_monotonic() + LINGER;
     while (load_relaxed(&lane->queued) == 0 && clock_monotonic() < until) brood__thread_yield();
     pthread_mutex_lock(&pool->mutex);
-    lane->lingering = false;
 }
 
-// Under the mutex. Returns NULL when the thread should end.
-static struct errand *next_errand(struct pool *pool, struct lane *lane) {
-    if (!lane->queue.first && !lane->lingering && pool->may_linger) linger(pool, lane);
+// Under the mutex. Returns false if the thread should end.
+static bool sleep_until_summoned(struct pool *pool, struct lane *lane) {
     const brood_time until = clock_monotonic() + IDLE_LIMIT;
     const struct timespec limit = {until / BROOD_SEC(1), until % BROOD_SEC(1)};
-    int waited = 0;
-    while (!lane->queue.first && !pool->stopping && waited != ETIMEDOUT) {
+    lane->searchers--;
+    lane->sleepers++;
+    for (int waited = 0; lane->summonses == 0;) {
+        if (pool->stopping || waited == ETIMEDOUT) {
+            lane->sleepers--;
+            return false;
+        }
         waited = pthread_cond_timedwait(&lane->work, &pool->mutex, &limit);
     }
-    lane->available--;
-    if (!lane->queue.first) return NULL;
+    lane->summonses--;
+    return true;
+}
+
+// Under the mutex, for a searcher. Returns NULL when the thread should end.
+static struct errand *next_errand(struct pool *pool, struct lane *lane) {
+    if (!lane->queue.first && lane->searchers == 1 && pool->may_linger) linger(pool, lane);
+    while (!lane->queue.first) {
+        if (!sleep_until_summoned(pool, lane)) return NULL;
+    }
     struct errand *const errand = container_of(lane->queue.first, struct errand, link);
     dequeue(lane, errand);
     errand->state = ERRAND_RUNNING;
+    lane->searchers--;
     return errand;
 }
 
 // Under the mutex, which it drops meanwhile.
 static void serve(struct helper *helper, struct errand *errand) {
     struct pool *const pool = helper->pool;
+    struct lane *const lane = helper->lane;
     helper->errand = errand;
+    const bool signals = summon(pool, lane, load_relaxed(&lane->queued)) > 0;
     pthread_mutex_unlock(&pool->mutex);
+    if (signals) pthread_cond_signal(&lane->work);
     brood__errand_run(errand);
 
     pthread_mutex_lock(&pool->mutex);
     const bool abandoned = errand->state == ERRAND_ABANDONED;
     errand->state = ERRAND_DONE;
     helper->errand = NULL;
-    helper->lane->available++;
+    lane->searchers += !abandoned; // before the task can send its next errand
     pthread_mutex_unlock(&pool->mutex);
     if (abandoned) {
         brood__errand_discard(errand);
@@ -102,6 +139,7 @@ static void serve(struct helper *helper, struct errand *errand) {
         brood__wake(errand->task);
     }
     pthread_mutex_lock(&pool->mutex);
+    lane->searchers += abandoned;
 }
 
 static void *help(void *arg) {
@@ -120,18 +158,19 @@ static void *help(void *arg) {
 }
 
 // Under the mutex.
-static int add_helper(struct pool *pool, unsigned lane) {
+static int add_helper(struct pool *pool, struct lane *lane) {
     struct helper *const helper = brood_allocate(sizeof *helper);
     if (!helper) return brood_fail(-ENOMEM, "out of memory for a thread of the blocking pool");
-    *helper = (struct helper){.pool = pool, .lane = &pool->lanes[lane]};
-    const int result = brood__thread_start(&helper->thread, thread_names[lane], help, helper);
+    *helper = (struct helper){.pool = pool, .lane = lane};
+    const int result =
+        brood__thread_start(&helper->thread, thread_names[lane - pool->lanes], help, helper);
     if (result < 0) {
         brood_release(helper, sizeof *helper);
         return result;
     }
     list_add(&pool->helpers, &helper->link);
-    helper->lane->threads++;
-    helper->lane->available++;
+    lane->threads++;
+    lane->searchers++;
     pool->shares++;
     return 0;
 }
@@ -196,21 +235,14 @@ int brood__errand_send(struct errand *errand) {
 
     pthread_mutex_lock(&pool->mutex);
     const unsigned queued = load_relaxed(&lane->queued) + 1;
-    int result = 0;
-    if (queued > lane->available && lane->threads < pool->limit)
-        result = add_helper(pool, errand->lane);
-    if (result < 0 && lane->threads > 0) {
-        brood_errors_drop(result); // the errand can wait for one of those
-        result = 0;
-    }
-    if (result == 0) {
+    const int result = summon(pool, lane, queued);
+    if (result >= 0) {
         fifo_push(&lane->queue, &errand->link);
         store_relaxed(&lane->queued, queued);
     }
-    const bool needs_waking = queued > (unsigned)lane->lingering;
     pthread_mutex_unlock(&pool->mutex);
-    if (needs_waking) pthread_cond_signal(&lane->work);
-    return result;
+    if (result > 0) pthread_cond_signal(&lane->work);
+    return result < 0 ? result : 0;
 }
 
 bool brood__errand_stop(void *errand_pointer) {

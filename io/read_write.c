@@ -6,7 +6,7 @@
 ALWAYS_INLINE int move(enum operation_code code, int fd, struct transfer transfer,
                        const char *caller) {
     struct operation operation = {.code = code, .fd = fd, .transfer = transfer};
-    return brood__perform(&operation, caller);
+    return operation_perform(&operation, caller);
 }
 
 // A negative offset must not be taken for AT_POSITION.
@@ -14,11 +14,12 @@ static off_t explicit_offset(off_t offset) {
     return offset < 0 ? AT_POSITION - 1 : offset;
 }
 
-ALWAYS_INLINE int move_buffer(enum operation_code code, int fd, const void *buffer, size_t size,
-                              off_t offset, const char *caller) {
+static int move_buffer(enum operation_code code, int fd, const void *buffer, size_t size,
+                       off_t offset, const char *caller) {
     if (offset < AT_POSITION) return -EINVAL;
     const struct iovec part = {(void *)buffer, transfer_size(size)};
-    return move(code, fd, (struct transfer){&part, 1, offset}, caller);
+    struct operation operation = {.code = code, .fd = fd, .transfer = {&part, 1, offset}};
+    return operation_perform(&operation, caller);
 }
 
 static bool is_valid(struct transfer transfer) {

@@ -2,7 +2,8 @@
 //
 // A read first takes what the page cache has, with RWF_NOWAIT, which is faster than any ring. The
 // rest goes to the driver, or to the pool if it uses the file's position: a ring does not lock the
-// position, so calls through duplicates of a descriptor would overwrite each other.
+// position, so calls through duplicates of a descriptor would overwrite each other. Buffered
+// writes go to the pool too, since a ring would only give them to a slower thread of its own.
 #include "io/native/native.h"
 #include "io/parts.h"
 #include "io/pool.h"
@@ -14,14 +15,18 @@
 // so the answer "no" is reused a few times, which also bounds what a stale one can cost.
 enum { SECTOR_SIZE = 512, READS_PER_CHECK = 32 };
 
+static bool has_direct_flag(int fd) {
+    const int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && (flags & O_DIRECT);
+}
+
 static bool is_direct(const struct operation *operation, size_t size) {
     if (size % SECTOR_SIZE != 0)
         return false; // an O_DIRECT read would fail without touching the disk
     _Atomic uint8_t *const credit = &operation->descriptor->cached_reads;
     uint8_t left = load_relaxed(credit);
     if (unlikely(left == 0)) {
-        const int flags = fcntl(operation->fd, F_GETFL);
-        if (flags >= 0 && (flags & O_DIRECT)) return true;
+        if (has_direct_flag(operation->fd)) return true;
         left = READS_PER_CHECK;
     }
     store_relaxed(credit, (uint8_t)(left - 1));
@@ -44,12 +49,13 @@ ALWAYS_INLINE int read_cached(struct operation *operation) {
 }
 
 static int transfer_waiting(struct operation *operation) {
-    if (operation->transfer.offset == AT_POSITION) return brood__pool_execute(operation);
-    return native_execute(operation);
+    const bool for_pool = operation->transfer.offset == AT_POSITION ||
+                          (operation->code == OPERATION_WRITE && !has_direct_flag(operation->fd));
+    return for_pool ? brood__pool_execute(operation) : native_execute(operation);
 }
 
 // Goes on after a first attempt that returned `result`, until the end, an error or a cancel.
-static int finish(struct operation *operation, size_t size, int result, bool try_cache) {
+NOINLINE static int finish(struct operation *operation, size_t size, int result, bool try_cache) {
     struct parts_cursor cursor = {.left = operation->transfer};
     int done = 0;
     for (;;) {

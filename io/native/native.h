@@ -86,6 +86,10 @@ int brood__make_nonblocking(int fd);
 // accept(2) has no flag for not waiting, so this sets O_NONBLOCK on the listener.
 int brood__accept_without_waiting(struct operation *operation);
 
+static inline bool open_changes_files(int flags) {
+    return (flags & (O_CREAT | O_TRUNC)) || (flags & O_TMPFILE) == O_TMPFILE;
+}
+
 // Opens a path if that takes no disk I/O. Returns the descriptor, -ENOENT, or -EAGAIN for "unsure".
 int brood__open_cached(int directory, const char *path, int flags);
 

@@ -18,9 +18,8 @@ int brood__open_cached(int directory, const char *path, int flags) {
 
 static int open_once(struct operation *operation) {
     const int flags = operation->flags;
-    const bool changes = (flags & (O_CREAT | O_TRUNC)) || (flags & O_TMPFILE) == O_TMPFILE;
-    const int fd =
-        changes ? -EAGAIN : brood__open_cached(operation->fd, operation->path.name, flags);
+    if (open_changes_files(flags)) return native_execute(operation);
+    const int fd = brood__open_cached(operation->fd, operation->path.name, flags);
     return fd == -EAGAIN ? native_execute(operation) : fd;
 }
 

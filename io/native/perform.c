@@ -62,6 +62,9 @@ static int poll_until_ready(struct operation *operation) {
 int brood__native_perform(struct operation *operation) {
     switch (operation->code) {
     case OPERATION_READ:
+        // Only a file can be read at an offset, and the kernel refuses the rest.
+        if (operation->transfer.offset != AT_POSITION) return brood__native_read_file(operation);
+        return brood__native_transfer(operation);
     case OPERATION_WRITE:
         return brood__native_transfer(operation);
     case OPERATION_RECV:

@@ -53,9 +53,7 @@ static int as_classified(struct operation *operation) {
 
 int brood__native_transfer(struct operation *operation) {
     const bool reads = operation->code == OPERATION_READ;
-    if (operation->transfer.offset != AT_POSITION) {
-        return reads ? brood__native_read_file(operation) : as_classified(operation);
-    }
+    if (operation->transfer.offset != AT_POSITION) return as_classified(operation);
     // Unlike read(2), a receive of nothing would wait for a byte.
     if (reads && parts_size(&operation->transfer) == 0) return brood__system_call(operation);
 

@@ -50,21 +50,8 @@ static void prepare(struct request *request, struct io_uring_sqe *entry) {
         io_uring_prep_fsync(entry, fd,
                             operation->code == OPERATION_FSYNC ? 0 : IORING_FSYNC_DATASYNC);
         break;
-    case OPERATION_FALLOCATE:
-        io_uring_prep_fallocate(entry, fd, flags, operation->range.offset, operation->range.length);
-        break;
     case OPERATION_STATX:
         io_uring_prep_statx(entry, fd, path, flags, operation->path.mode, operation->path.status);
-        break;
-    case OPERATION_RENAME:
-        io_uring_prep_renameat(entry, fd, operation->rename.from, operation->rename.to_directory,
-                               operation->rename.to, flags);
-        break;
-    case OPERATION_UNLINK:
-        io_uring_prep_unlinkat(entry, fd, path, flags);
-        break;
-    case OPERATION_MKDIR:
-        io_uring_prep_mkdirat(entry, fd, path, operation->path.mode);
         break;
     default:
         prepare_transfer(operation, entry);
@@ -144,10 +131,15 @@ int brood__ring_execute(struct operation *operation) {
         const int result = submit(operation, 0);
         return result == -EAGAIN ? brood__pool_execute(operation) : result; // O_NONBLOCK on a file
     }
-    case OPERATION_TRUNCATE:
-    case OPERATION_LIST:
-        return brood__pool_execute(operation);
-    default:
+    case OPERATION_OPEN:
+        return open_changes_files(operation->flags) ? brood__pool_execute(operation)
+                                                    : submit(operation, 0);
+    case OPERATION_FSYNC:
+    case OPERATION_FDATASYNC:
+    case OPERATION_STATX:
         return submit(operation, 0);
+    default:
+        // A ring would give these to a thread of its own, whose round trip takes far longer.
+        return brood__pool_execute(operation);
     }
 }
