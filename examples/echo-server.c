@@ -18,8 +18,8 @@ static int echo(brood_connection *client) {
 }
 
 static int serve(void *endpoint) {
-    if (endpoint != NULL) return brood_listen_and_serve(endpoint, echo, NULL);
-    return brood_listen_and_serve(getenv("LISTEN_FDS") ? NULL : ":7000", echo, NULL);
+    const char *otherwise = getenv("LISTEN_FDS") ? NULL : ":7000"; // NULL: systemd's socket
+    return brood_listen_and_serve(endpoint ? endpoint : otherwise, echo, NULL);
 }
 
 int main(int argc, char **argv) {

@@ -115,9 +115,9 @@ int brood_lookup(const char *endpoint, brood_address *addresses, size_t capacity
     static const brood_lookup_options defaults;
     if (options == NULL) options = &defaults;
     if (capacity == 0) return brood_fail(-EINVAL, "a lookup needs room for an address");
+    if (brood_check() < 0) return -ECANCELED;
     struct endpoint parsed;
-    int result = brood_check();
-    if (result == 0) result = brood__endpoint_parse(&parsed, endpoint);
+    int result = brood__endpoint_parse(&parsed, endpoint);
     if (result < 0) return result;
 
     struct found found = {addresses, capacity < INT_MAX ? capacity : INT_MAX, 0, options->family};

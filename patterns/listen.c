@@ -49,6 +49,11 @@ static int listen_at(const brood_address *address, const brood_listen_options *o
     return result < 0 ? fail_socket(fd, result, "listen on", address) : fd;
 }
 
+// Only an address that this machine lacks is passed over. A port in use is the caller's news.
+static bool is_absent(int result) {
+    return result == -EADDRNOTAVAIL || result == -EAFNOSUPPORT;
+}
+
 int brood_listen(const char *endpoint, const brood_listen_options *options) {
     static const brood_listen_options defaults;
     if (options == NULL) options = &defaults;
@@ -57,13 +62,11 @@ int brood_listen(const char *endpoint, const brood_listen_options *options) {
     const int count = brood_lookup(endpoint, addresses, MOST_ADDRESSES, &lookup);
     if (count < 0) return count;
 
-    // Only an address that this machine lacks is passed over. A port in use is the caller's news.
     int result = -EADDRNOTAVAIL;
-    for (int i = 0; i < 2 * count && (result == -EADDRNOTAVAIL || result == -EAFNOSUPPORT); i++) {
-        const brood_address *const address = &addresses[i % count];
-        const bool ipv4_pass = i < count;
-        if ((address->any.sa_family == AF_INET) == ipv4_pass) result = listen_at(address, options);
-    }
+    for (int i = 0; i < count && is_absent(result); i++)
+        if (addresses[i].any.sa_family == AF_INET) result = listen_at(&addresses[i], options);
+    for (int i = 0; i < count && is_absent(result); i++)
+        if (addresses[i].any.sa_family != AF_INET) result = listen_at(&addresses[i], options);
     return result;
 }
 

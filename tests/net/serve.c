@@ -1,6 +1,7 @@
 // The serve helper while it runs.
 #include "server.h"
 
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -154,6 +155,43 @@ TASK_TEST(with_no_descriptor_left_it_backs_off_and_resumes, .isolated = true) {
 
 TASK_TEST(a_capped_server_backs_off_and_resumes_too, .isolated = true) {
     check_backs_off_and_resumes(2);
+}
+
+static atomic_bool out_of_memory;
+
+static void *allocate_unless_out(void *context, size_t size) {
+    (void)context;
+    return out_of_memory ? NULL : malloc(size);
+}
+
+static void release(void *context, void *block, size_t size) {
+    (void)context, (void)size;
+    free(block);
+}
+
+static void install_allocator(void) {
+    brood_set_allocator(&(brood_allocator){.allocate = allocate_unless_out, .release = release});
+}
+
+TASK_TEST(with_no_memory_left_a_client_waits_and_is_not_dropped, .isolated = true,
+          .prepare = install_allocator) {
+    struct server server = {0};
+    server_start(&server);
+    const int bystander = served_client(&server);
+    out_of_memory = true;
+    const int client = brood_dial_addresses(&server.listener.address, 1, NULL);
+    while (test_logged("will keep trying") == 0) sleep_shielded(BROOD_MS(1));
+    out_of_memory = false;
+    CHECK_GE(ask(client, ASK_WORKER), '0');
+    server_stop(&server);
+    CHECK_OK(brood_close(client) | brood_close(bystander));
+}
+
+TASK_TEST(the_largest_cap_is_no_obstacle) {
+    struct server server = {.options.max_connections = ~0U};
+    server_start(&server);
+    for (int i = 0; i < 3; i++) CHECK_OK(brood_close(served_client(&server)));
+    server_stop(&server);
 }
 
 TASK_TEST(what_is_not_a_listener_is_refused) {
