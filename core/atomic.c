@@ -32,18 +32,9 @@ void brood__fences_recheck(void) {
     }
 }
 
-void brood__fence_full(void) {
-#if BROOD_TSAN // which has no fences
-    static atomic_uint word;
-    fetch_add(&word, 0);
-#else
-    atomic_thread_fence(memory_order_seq_cst);
-#endif
-}
-
 void brood__fence_heavy(void) {
     if (!load_relaxed(&brood__fences_asymmetric)) {
-        brood__fence_full();
+        fence_full();
     } else if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
         brood__panic("membarrier(2) was allowed when the runtime started, and is now refused");
     }

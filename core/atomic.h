@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 // Whether the kernel offers membarrier(2), which makes fence_light() free.
-extern atomic_bool brood__fences_asymmetric;
+extern atomic_bool brood__fences_asymmetric __attribute__((visibility("hidden")));
 
 // For a new runtime: the process may have sandboxed itself since the library was loaded.
 void brood__fences_recheck(void);
@@ -31,17 +31,25 @@ void brood__fences_recheck(void);
 #define fetch_or(at, value) atomic_fetch_or(at, value)
 #define fetch_and(at, value) atomic_fetch_and(at, value)
 
-void brood__fence_full(void);
 void brood__fence_heavy(void);
 void brood__thread_yield(void);
 void brood__futex_wait(_Atomic uint32_t *word, uint32_t unchanged); // may return early
 void brood__futex_wake_all(_Atomic uint32_t *word);                 // `word` may already be freed
 
+ALWAYS_INLINE void fence_full(void) {
+#if BROOD_TSAN // which has no fences
+    static atomic_uint word;
+    fetch_add(&word, 0);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 // A store-load fence in two unequal halves. Where one thread does "store A, fence_light, load B"
 // and another "store B, fence_heavy, load A", at least one sees the other's store. The light half
 // only restrains the compiler; the heavy half interrupts the process's other running threads.
 ALWAYS_INLINE void fence_light(void) {
-    if (unlikely(!load_relaxed(&brood__fences_asymmetric))) brood__fence_full();
+    if (unlikely(!load_relaxed(&brood__fences_asymmetric))) fence_full();
     atomic_signal_fence(memory_order_seq_cst);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 #include "core/compiler.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #if BROOD_ASAN
@@ -66,20 +67,32 @@ ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
                        "st(7)", "cc", "memory");
 }
 
-// The control bits of MXCSR, and the x87 control word above them.
-typedef uint32_t float_modes;
+typedef struct {
+    uint32_t sse; // MXCSR, whose low six bits are status, not modes
+    uint16_t x87;
+} float_modes;
 
 ALWAYS_INLINE float_modes float_modes_get(void) {
-    uint32_t sse; // NOLINT(cppcoreguidelines-init-variables)
-    uint16_t x87; // NOLINT(cppcoreguidelines-init-variables)
-    __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(sse), "=m"(x87));
-    return (sse & 0xffc0U) | (uint32_t)x87 << 16;
+    float_modes modes;
+    __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(modes.sse), "=m"(modes.x87));
+    return modes;
 }
 
-static inline void float_modes_set(float_modes modes) {
-    const uint32_t sse = modes & 0xffffU;
-    const uint16_t x87 = (uint16_t)(modes >> 16);
-    __asm__ volatile("ldmxcsr %0\n\tfnclex\n\tfldcw %1" : : "m"(sse), "m"(x87));
+ALWAYS_INLINE bool float_modes_equal(float_modes left, float_modes right) {
+    return (((left.sse ^ right.sse) & ~0x3fU) | (uint32_t)(left.x87 ^ right.x87)) == 0;
+}
+
+// Clears x87 status first: another task's flag must not trap under this task's masks.
+static inline void float_modes_set(const float_modes *modes) {
+    __asm__ volatile("ldmxcsr %0\n\tfnclex\n\tfldcw %1" : : "m"(modes->sse), "m"(modes->x87));
+}
+
+// Is float_modes_set() for modes that are probably in force. Writing MXCSR its present value takes
+// a cycle, where reading it takes a dozen.
+ALWAYS_INLINE void float_modes_ensure(const float_modes *modes) {
+    uint16_t x87; // NOLINT(cppcoreguidelines-init-variables)
+    __asm__ volatile("ldmxcsr %1\n\tfnstcw %0" : "=m"(x87) : "m"(modes->sse));
+    if (unlikely(x87 != modes->x87)) float_modes_set(modes);
 }
 
 #elif defined(__aarch64__)
@@ -115,8 +128,16 @@ ALWAYS_INLINE float_modes float_modes_get(void) {
     return modes;
 }
 
-static inline void float_modes_set(float_modes modes) {
-    __asm__ volatile("msr fpcr, %0" : : "r"(modes));
+ALWAYS_INLINE bool float_modes_equal(float_modes left, float_modes right) {
+    return left == right;
+}
+
+static inline void float_modes_set(const float_modes *modes) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(*modes));
+}
+
+ALWAYS_INLINE void float_modes_ensure(const float_modes *modes) {
+    if (unlikely(float_modes_get() != *modes)) float_modes_set(modes);
 }
 
 #else

@@ -179,7 +179,8 @@ int brood_group_join(brood_group *public_group, int result) {
         group->joining = true;
         task->state = TASK_PARKED; // with no abort hook, and without becoming a resident
         task->waiting_for = "group";
-        task_suspend(task, brood__next_task(task->worker));
+        struct worker *const worker = this_worker();
+        task_suspend(worker, task, brood__next_task(worker));
     }
 
     if (unlikely(load_relaxed(&group->events) || group->scope.cancelled || !group->ordinary)) {

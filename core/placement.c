@@ -14,7 +14,7 @@
 
 #define BRIEF_LIFE BROOD_US(200)
 #define BRIEF_MEMORY BROOD_MS(10)
-enum { WORKERS_COMPARED = 4 };
+enum { WORKERS_COMPARED = 4, LONG_BACKLOG = 64 };
 
 static struct habit *habit_slot(struct worker *worker, brood_fn fn) {
     return &worker->habits[hash_pointer((const void *)fn, HABIT_BITS)];
@@ -93,8 +93,12 @@ static uint32_t margin_for(struct worker *worker, brood_fn fn) {
 bool brood__place(struct worker *worker, struct job job) {
     struct order *order = job.fn ? NULL : job.arg;
     if (order && order->placed_on) return false;
-    const uint32_t margin = margin_for(worker, order ? order->job.fn : job.fn);
+    uint32_t margin = margin_for(worker, order ? order->job.fn : job.fn);
     if (margin == 0) return false;
+    // Thieves move a long backlog more cheaply, in batches. What they leave uneven is made up at
+    // its end.
+    const int32_t backlog = deque_length(&worker->deque);
+    if (backlog > LONG_BACKLOG) margin += (uint32_t)backlog / worker->runtime->config.workers;
     struct worker *const lightest = brood__lightest_worker(worker->runtime, worker);
     const uint32_t theirs = load_of(lightest);
     if (lightest == worker || load_of(worker) < theirs + theirs / 8 + margin) return false;

@@ -1,10 +1,14 @@
 #include "core/queue.h"
 
 #include "core/memory.h"
+#include "core/runtime.h"
 
 #include <brood/errors.h>
 
 enum { UNBOUNDED_FIRST_BYTES = 1024 };
+
+#define LINGER_TIME BROOD_US(4)
+enum { LINGER_ROUNDS_MIN = 2, LINGER_PAUSES = 8, LINGER_CREDIT_MAX = 128, LINGER_PROBE_EVERY = 16 };
 
 // After -EAGAIN or -ESTALE in an unbounded queue: moves that end on to a larger ring if that helps.
 // Returns 0 to try again.
@@ -134,25 +138,60 @@ ALWAYS_INLINE int operate_owned(struct brood_queue *queue, enum ring_end end, vo
     return result;
 }
 
+// The gate comes first, because once the slot is handed on, only a server may still touch the
+// queue: brood_queue_destroy() waits for it.
+ALWAYS_INLINE int complete_shared(struct brood_queue *queue, enum ring_end end, void *item,
+                                  struct ring_claim claim) {
+    struct gate *const gate = &queue->gate;
+    const bool serving = load_ordered(&gate->word) && brood__gate_enter(gate, GATE_NEWS_LOOK);
+    ring_complete(claim, end, item, queue->item_size);
+    if (serving) brood__gate_serve(gate, &shared_rules, GATE_NEWS_LOOK);
+    return 0;
+}
+
+// While items pass between cores faster than a wake-up does, a waiter in line makes each of them
+// cost several cache misses. So a task first stays out of line for a few rounds, giving way to its
+// worker's other tasks, and items pile up to be taken in a run. It stops once that has stopped
+// paying. Returns 0 with a slot claimed, -EAGAIN or -ECANCELED.
+static NOINLINE int linger(struct brood_queue *queue, enum ring_end end, struct task *task,
+                           struct ring_claim *claim) {
+    struct worker *const worker = task->worker;
+    if (task->starved ||
+        (worker->linger_credit <= 0 && ++worker->linger_probe % LINGER_PROBE_EVERY))
+        return -EAGAIN;
+    const brood_time until = worker_clock(worker) + LINGER_TIME;
+    for (unsigned round = 0; round < LINGER_ROUNDS_MIN || worker->now < until; round++) {
+        if (worker->ready || deque_length(&worker->deque) > 0) {
+            if (brood_yield() < 0) return -ECANCELED;
+        } else if (worker->runtime->oversubscribed || inbox_has_mail(&worker->inbox)) {
+            break;
+        } else {
+            for (unsigned i = 0; i < LINGER_PAUSES; i++) cpu_relax();
+        }
+        if (line_first(&queue->gate, end)) break;
+        if (ring_claim_quickly(load_acquire(&queue->rings[end]), end, true, claim)) {
+            if (worker->linger_credit < LINGER_CREDIT_MAX) worker->linger_credit += 2;
+            return 0;
+        }
+        worker_clock(worker);
+    }
+    if (worker->linger_credit > 0) worker->linger_credit--;
+    return -EAGAIN;
+}
+
 ALWAYS_INLINE int operate_shared(struct brood_queue *queue, enum ring_end end, void *item,
                                  bool wait) {
     struct gate *const gate = &queue->gate;
+    struct task *const task = this_task();
     if (!line_first(gate, end)) {
         struct ring_claim claim;
-        const int result = claim_slot(queue, end, true, &claim);
-        if (likely(result == 0)) {
-            // The gate comes first, because once the slot is handed on, only a server may still
-            // touch the queue: brood_queue_destroy() waits for it.
-            const bool serving =
-                load_ordered(&gate->word) && brood__gate_enter(gate, GATE_NEWS_LOOK);
-            ring_complete(claim, end, item, queue->item_size);
-            if (serving) brood__gate_serve(gate, &shared_rules, GATE_NEWS_LOOK);
-            return 0;
-        }
+        int result = claim_slot(queue, end, true, &claim);
+        if (result == -EAGAIN && wait && task) result = linger(queue, end, task, &claim);
+        if (likely(result == 0)) return complete_shared(queue, end, item, claim);
         if (result != -EAGAIN || !wait) return result;
     }
     if (!wait) return brood__gate_try(gate, &shared_rules, end, item);
-    return brood__gate_wait(gate, &shared_rules, this_task(), end, item, waiting_for(end));
+    return brood__gate_wait(gate, &shared_rules, task, end, item, waiting_for(end));
 }
 
 ALWAYS_INLINE int operate(struct brood_queue *queue, enum ring_end end, void *item, bool wait) {
@@ -180,15 +219,32 @@ static NOINLINE int operate_after_checkpoint(struct brood_queue *queue, enum rin
     return brood__checkpoint(task) < 0 ? -ECANCELED : operate_unhurried(queue, end, item, true);
 }
 
+static NOINLINE int put_owned(struct brood_queue *queue, void *item, struct task *task) {
+    return operate_owned(queue, RING_PUT, item, task);
+}
+
+static NOINLINE int get_owned(struct brood_queue *queue, void *item, struct task *task) {
+    return operate_owned(queue, RING_GET, item, task);
+}
+
+// The commonest case, a word that the owner moves without waiting, makes no call and saves no
+// register.
 ALWAYS_INLINE int operate_blocking(struct brood_queue *queue, enum ring_end end, void *item) {
     struct worker *const worker = this_worker();
     struct task *const task = likely(worker) ? worker->current : NULL;
-    if (likely(task)) {
-        if (checkpoint_due(worker, task)) return operate_after_checkpoint(queue, end, item, task);
-        if (likely(bias_try_enter(&queue->bias, worker)))
-            return operate_owned(queue, end, item, task);
+    if (unlikely(!task)) return operate_unhurried(queue, end, item, true);
+    if (checkpoint_due(worker, task)) return operate_after_checkpoint(queue, end, item, task);
+    if (!bias_try_enter(&queue->bias, worker)) return operate_unhurried(queue, end, item, true);
+
+    struct ring_claim claim;
+    if (queue->item_size != sizeof(void *) ||
+        !ring_claim_quickly(load_relaxed(&queue->rings[end]), end, false, &claim)) {
+        return end == RING_PUT ? put_owned(queue, item, task) : get_owned(queue, item, task);
     }
-    return operate_unhurried(queue, end, item, true);
+    ring_complete(claim, end, item, sizeof(void *));
+    if (unlikely(line_first(&queue->gate, !end))) return serve_and_leave(queue);
+    bias_leave(&queue->bias);
+    return 0;
 }
 
 // A put only reads its item.

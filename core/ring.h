@@ -55,41 +55,46 @@ static inline uint64_t ring_count(const struct ring *ring, uint64_t position) {
 
 void brood__ring_back_off(unsigned *collisions);
 
+// One attempt at `position`, which the caller has just read from that end.
+ALWAYS_INLINE bool ring_claim_at(struct ring *ring, enum ring_end end, bool shared,
+                                 uint64_t position, struct ring_claim *claim) {
+    const uint64_t index = position & (ring->lap - 1);
+    const uint64_t lap = position - index; // with any flag, so that no stamp matches
+    claim->slot = (struct ring_slot *)(void *)&ring->slots[index * ring->slot_size];
+    if (unlikely(load_acquire(&claim->slot->stamp) != lap + (end == RING_GET))) return false;
+    claim->stamp = end == RING_PUT ? lap + 1 : lap + ring->lap;
+    const uint64_t next = likely(index + 1 < ring->capacity) ? position + 1 : lap + ring->lap;
+    return swap_if_shared(shared, &ring->ends[end].position, &position, next);
+}
+
+// Claims a slot if the first attempt can. It does not look at the other end, and so cannot say why
+// not.
+ALWAYS_INLINE bool ring_claim_quickly(struct ring *ring, enum ring_end end, bool shared,
+                                      struct ring_claim *claim) {
+    return ring_claim_at(ring, end, shared, load_relaxed(&ring->ends[end].position), claim);
+}
+
 // Returns 0; -EAGAIN if it is full or empty; -EPIPE if it is closed, and for a get also empty; or
 // -ESTALE likewise if it is sealed.
 ALWAYS_INLINE int ring_claim(struct ring *ring, enum ring_end end, bool shared,
                              struct ring_claim *claim) {
     _Atomic uint64_t *const own = &ring->ends[end].position;
     for (unsigned spins = 0, collisions = 0;;) {
-        uint64_t position = shared ? load_ordered(own) : load_relaxed(own);
-        if (end == RING_PUT && unlikely(position & RING_FLAGS))
-            return position & RING_CLOSED ? -EPIPE : -ESTALE;
-        const uint64_t index = position & (ring->lap - 1);
-        const uint64_t lap = position - index;
-        struct ring_slot *const slot =
-            (struct ring_slot *)(void *)&ring->slots[index * ring->slot_size];
-
-        if (likely(load_acquire(&slot->stamp) == lap + (end == RING_GET))) {
-            const uint64_t next = index + 1 < ring->capacity ? position + 1 : lap + ring->lap;
-            if (likely(swap_if_shared(shared, own, &position, next))) {
-                *claim = (struct ring_claim){slot, end == RING_PUT ? lap + 1 : lap + ring->lap};
-                return 0;
-            }
+        const uint64_t position = shared ? load_ordered(own) : load_relaxed(own);
+        if (likely(ring_claim_at(ring, end, shared, position, claim))) return 0;
+        if (shared && load_relaxed(own) != position) {
             brood__ring_back_off(&collisions);
             continue;
         }
 
         const uint64_t other = load_ordered(&ring->ends[!end].position);
-        if (end == RING_PUT && other + ring->lap == position) return -EAGAIN;
-        if (end == RING_GET && (other & ~RING_FLAGS) == position) {
-            if (!(other & RING_FLAGS)) return -EAGAIN;
-            return other & RING_CLOSED ? -EPIPE : -ESTALE;
+        const uint64_t tail = end == RING_PUT ? position : other;
+        if (end == RING_PUT ? tail & RING_FLAGS || other + ring->lap == tail
+                            : (tail & ~RING_FLAGS) == position) {
+            if (!(tail & RING_FLAGS)) return -EAGAIN;
+            return tail & RING_CLOSED ? -EPIPE : -ESTALE;
         }
-        if (load_relaxed(own) == position) {
-            await_other_thread(&spins);
-        } else {
-            brood__ring_back_off(&collisions);
-        }
+        if (shared) await_other_thread(&spins);
     }
 }
 

@@ -30,32 +30,36 @@ ALWAYS_INLINE struct task *next_task(struct worker *worker) {
     return brood__next_task(worker);
 }
 
-// Switches to `next`, or if that is NULL to the worker's own stack. `modes` are those in force.
-ALWAYS_INLINE void switch_bare(struct worker *worker, struct context *from, struct task *next,
-                               float_modes modes) {
-    worker->modes_in_force = modes;
+// Switches to `next`, or if that is NULL to the worker's own stack. At every switch the
+// floating-point modes are the worker's default, and no C++ exception is in flight.
+ALWAYS_INLINE void switch_bare(struct worker *worker, struct context *from, struct task *next) {
     worker->current = next;
     context_switch(from, next ? &next->context : &worker->context);
 }
 
+void brood__switch_saving_modes(struct worker *worker, struct context *from, struct task *next);
+
 // Is switch_bare(), keeping what each task has to itself: errno, the floating-point modes and the
-// C++ exceptions in flight. `*owner` is the worker, which may be another on return.
-ALWAYS_INLINE void switch_keeping_state(struct worker *const *owner, struct context *from,
-                                        struct task *next) {
-    struct worker *worker = *owner;
+// C++ exceptions in flight. Returns the worker, which is another after a move.
+ALWAYS_INLINE struct worker *switch_keeping_state(struct worker *worker, struct context *from,
+                                                  struct task *next) {
     const int error = *worker->errno_slot;
-    const struct exception_state exceptions = *worker->exceptions;
-    const float_modes modes = float_modes_get();
-    switch_bare(worker, from, next, modes);
-    worker = *owner;
-    if (unlikely(worker->modes_in_force != modes)) float_modes_set(modes);
-    *worker->exceptions = exceptions;
+    const struct exception_state *const exceptions = worker->exceptions;
+    if (unlikely(((uintptr_t)exceptions->caught | exceptions->uncaught) ||
+                 !float_modes_equal(float_modes_get(), worker->default_modes))) {
+        brood__switch_saving_modes(worker, from, next);
+    } else {
+        switch_bare(worker, from, next);
+    }
+    worker = this_worker();
     *worker->errno_slot = error;
+    return worker;
 }
 
-// Returns when the task is next switched to.
-ALWAYS_INLINE void task_suspend(struct task *task, struct task *next) {
-    switch_keeping_state(&task->worker, &task->context, next);
+// Returns the task's worker when the task is next switched to.
+ALWAYS_INLINE struct worker *task_suspend(struct worker *worker, struct task *task,
+                                          struct task *next) {
+    return switch_keeping_state(worker, &task->context, next);
 }
 
 // A task's function has returned: `expected` must be its innermost scope.

@@ -59,6 +59,9 @@ struct shadow {
     struct shadow *next_of_origin;
     struct shadow *next_in_bucket;
     struct message dismissal;
+    // For the shadow of a group: its children on this worker, and ends that home has yet to hear
+    // of.
+    int64_t members, unreported;
 };
 
 struct shadow_table {

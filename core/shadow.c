@@ -49,6 +49,7 @@ static struct shadow *find_or_make(struct worker *worker, struct scope *origin) 
     shadow->scope.shielded = origin->shielded;
     shadow->scope.origin_alive = false;
     shadow->origin = origin;
+    shadow->members = shadow->unreported = 0;
     table_add(table, shadow);
     struct shadow *others = load_relaxed(&origin->shadows);
     do {

@@ -110,8 +110,8 @@ static NOINLINE int spawn(struct task *task, struct job job, const brood_spawn_o
 }
 
 int brood_spawn(brood_group *public_group, brood_fn fn, void *arg) {
-    struct task *const task = require_task(__func__);
-    struct worker *const worker = task->worker;
+    struct worker *const worker = require_worker(__func__);
+    struct task *const task = worker->current;
     struct group *const group = (struct group *)public_group;
     const struct job job = {fn, arg, group};
     if (unlikely(!group->ordinary || group->scope.worker != worker || task->locals ||

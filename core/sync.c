@@ -112,6 +112,7 @@ void brood_mutex_unlock(brood_mutex *public_mutex) {
         brood__panic("brood_mutex_unlock() on a mutex that it does not hold");
     }
     store_relaxed(&mutex->holder, 0);
+    store_relaxed(&mutex->holder_worker, NULL);
     add(&mutex->gate, &mutex_rules, GATE_NEWS_ONE);
 }
 

@@ -33,7 +33,9 @@ struct task *brood__next_task(struct worker *worker) {
 static NOINLINE void attach_afar(struct task *task, struct scope *origin) {
     struct scope *const shadow = brood__shadow_acquire(task->worker, origin);
     scope_link(&task->root, shadow ? shadow : &task->worker->orphanage);
-    if (!shadow) {
+    if (shadow) {
+        container_of(shadow, struct shadow, scope)->members++;
+    } else {
         task->root.cancelled = brood__scope_cancelled_afar(origin);
         task->starved = task->untidy = true;
     }
@@ -48,10 +50,29 @@ ALWAYS_INLINE void attach(struct task *task, struct group *group) {
     }
 }
 
-ALWAYS_INLINE void detach(struct task *task) {
-    struct scope *const parent = task->root.parent;
+// The join cannot finish while this worker has other children of the group, so their ends are
+// reported together, by the last. Only a limit needs to hear of each.
+static NOINLINE void detach_afar(struct worker *worker, struct scope *parent, struct group *group,
+                                 int64_t ended) {
+    if (parent->kind == SCOPE_SHADOW) {
+        struct shadow *const shadow = container_of(parent, struct shadow, scope);
+        shadow->unreported += ended;
+        if (--shadow->members > 0 && !group->limit) return;
+        ended = shadow->unreported;
+        shadow->unreported = 0;
+        brood__shadow_release(parent);
+    }
+    if (ended > 0) brood__group_count_ends(group, worker, ended);
+}
+
+// Takes the task out of the scope tree, and counts the ends on its stack since attach(). Returns
+// the group's joiner if it can now go on.
+ALWAYS_INLINE struct task *detach(struct worker *worker, struct task *task, struct group *group,
+                                  int64_t ended) {
     list_remove(&task->root.sibling);
-    if (unlikely(parent->kind == SCOPE_SHADOW && !parent->children)) brood__shadow_release(parent);
+    if (likely(task->root.parent == &group->scope)) return group_count_ends(group, worker, ended);
+    detach_afar(worker, task->root.parent, group, ended);
+    return NULL;
 }
 
 // The end of a task that did anything but succeed in an ordinary group without waiting.
@@ -88,15 +109,14 @@ static NOINLINE void finish(struct task *task, int result) {
 // ended.
 ALWAYS_INLINE int64_t run_siblings(struct task *task, const struct group *group) {
     const bool ordinary = group->ordinary;
-    struct worker *worker = task->worker;
+    struct worker *worker = this_worker();
     struct job job = task->job;
     for (int64_t ended = 1;; ended++) {
         count_up(&worker->counters.tasks_started, 1);
         const int result = likely(job.fn) ? job.fn(job.arg) : brood__order_run(task, job.arg);
-        worker = task->worker;
+        worker = this_worker();
         count_up(&worker->counters.tasks_ended, 1);
-        if (unlikely(float_modes_get() != worker->default_modes))
-            float_modes_set(worker->default_modes);
+        float_modes_ensure(&worker->default_modes);
         worker->budget--;
         if (unlikely(result < 0 || task->untidy || task->root.cut_short ||
                      task->scope != &task->root || !ordinary)) {
@@ -155,23 +175,24 @@ void brood__task_main(struct context *context) {
     context_arrive(context);
     struct task *const task = container_of(context, struct task, context);
     for (;;) {
-        struct worker *worker = task->worker;
-        if (unlikely(worker->modes_in_force != worker->default_modes)) {
-            float_modes_set(worker->default_modes);
-            worker->modes_in_force = worker->default_modes;
-        }
-        *worker->exceptions = (struct exception_state){0};
-
         struct group *const group = task->job.group;
         attach(task, group);
         const int64_t ended = run_siblings(task, group);
-        detach(task);
 
-        worker = task->worker;
-        struct task *const next = successor(worker, task, group_count_ends(group, worker, ended));
-        worker->modes_in_force = worker->default_modes;
-        if (next != task) switch_bare(worker, &task->context, next, worker->default_modes);
+        struct worker *const worker = this_worker();
+        struct task *const next = successor(worker, task, detach(worker, task, group, ended));
+        if (next != task) switch_bare(worker, &task->context, next);
     }
+}
+
+void brood__switch_saving_modes(struct worker *worker, struct context *from, struct task *next) {
+    const struct exception_state exceptions = *worker->exceptions;
+    const float_modes modes = float_modes_get();
+    *worker->exceptions = (struct exception_state){0};
+    float_modes_set(&worker->default_modes);
+    switch_bare(worker, from, next);
+    float_modes_set(&modes);
+    *this_worker()->exceptions = exceptions;
 }
 
 static void arrive(struct message *message) {
@@ -195,9 +216,9 @@ int brood_move(unsigned worker) {
     if (given) brood__order_leave_scope(task->order, 0);
     if (task->resident) brood__end_residence(task);
     task->untidy = true;
-    detach(task);
+    detach(task->worker, task, group, 0);
     depart(task, &runtime->workers[worker], arrive);
-    task_suspend(task, NULL);
+    task_suspend(task->worker, task, NULL);
     attach(task, group);
     if (given) brood__order_enter_scope(task->order);
     return 0;

@@ -8,8 +8,8 @@ ALWAYS_INLINE void reside(struct task *task) {
     if (unlikely(!task->resident)) brood__become_resident(task);
 }
 
-ALWAYS_INLINE int report_cancellation(struct task *task) {
-    if (unlikely(inbox_has_mail(&task->worker->inbox))) brood__read_mail(task->worker);
+ALWAYS_INLINE int report_cancellation(struct worker *worker, struct task *task) {
+    if (unlikely(inbox_has_mail(&worker->inbox))) brood__read_mail(worker);
     return unlikely(task->scope->cancelled) ? cut_short(task) : 0;
 }
 
@@ -28,9 +28,9 @@ int brood__checkpoint(struct task *task) {
     if (worker->budget <= 0 && brood__worker_tick(worker) && !task->starved) {
         reside(task);
         ready_push(worker, &task->runnable);
-        task_suspend(task, NULL);
+        task_suspend(worker, task, NULL);
     }
-    return report_cancellation(task);
+    return report_cancellation(worker, task);
 }
 
 int brood_check(void) {
@@ -39,7 +39,7 @@ int brood_check(void) {
     if (inbox_has_mail(&task->worker->inbox))
         brood__read_mail(task->worker); // it may start a timer
     if (task->worker->timers.earliest != BROOD_FOREVER) brood__fire_timers(task->worker);
-    return report_cancellation(task);
+    return report_cancellation(task->worker, task);
 }
 
 int brood__notice(struct task *task) {
@@ -57,8 +57,8 @@ int brood__fail_starved(const struct task *task) {
 }
 
 int brood_yield(void) {
-    struct task *const task = require_task(__func__);
-    struct worker *const worker = task->worker;
+    struct worker *worker = require_worker(__func__);
+    struct task *const task = worker->current;
     if (unlikely(!task->resident || task->starved)) {
         if (task->starved) return brood_check() < 0 ? -ECANCELED : brood__fail_starved(task);
         brood__become_resident(task);
@@ -66,8 +66,8 @@ int brood_yield(void) {
     const bool turn_over = unlikely(--worker->budget <= 0) && brood__worker_tick(worker);
     ready_push(worker, &task->runnable);
     struct task *const next = turn_over ? NULL : next_task(worker);
-    if (next != task) task_suspend(task, next);
-    return report_cancellation(task);
+    if (next != task) worker = task_suspend(worker, task, next);
+    return report_cancellation(worker, task);
 }
 
 int brood__park(struct task *task, const char *what, abort_hook abort, void *arg) {
@@ -84,7 +84,8 @@ int brood__park(struct task *task, const char *what, abort_hook abort, void *arg
     task->abort = abort;
     task->abort_arg = arg;
     task->waiting_for = what;
-    task_suspend(task, next_task(task->worker));
+    struct worker *const worker = this_worker();
+    task_suspend(worker, task, next_task(worker));
     if (likely(!task->aborted)) return 0;
     task->aborted = false;
     return cut_short(task);

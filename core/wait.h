@@ -21,10 +21,16 @@ ALWAYS_INLINE struct task *this_task(void) {
     return worker ? worker->current : NULL;
 }
 
+// Returns the calling task's worker, whose `current` is that task.
+ALWAYS_INLINE struct worker *require_worker(const char *caller) {
+    struct worker *const worker = this_worker();
+    if (unlikely(!worker || !worker->current))
+        brood__panic("%s() was called outside any task", caller);
+    return worker;
+}
+
 ALWAYS_INLINE struct task *require_task(const char *caller) {
-    struct task *const task = this_task();
-    if (unlikely(!task)) brood__panic("%s() was called outside any task", caller);
-    return task;
+    return require_worker(caller)->current;
 }
 
 // Records that a call is returning -ECANCELED because its task is cancelled. Returns -ECANCELED.

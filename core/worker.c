@@ -143,7 +143,7 @@ static void send_departing_task(struct worker *worker) {
 }
 
 void brood__worker_switch(struct worker *worker, struct task *task) {
-    switch_keeping_state(&worker, &worker->context, task);
+    switch_keeping_state(worker, &worker->context, task);
     if (worker->departing) send_departing_task(worker);
 }
 

@@ -40,9 +40,9 @@ struct worker {
     // The owner's, and hot.
     alignas(CACHE_LINE) struct task *current; // NULL on the worker's own stack
     int budget;                               // calls left before the next look at the clock
-    float_modes modes_in_force;               // valid during a switch
-    struct message *ready, **ready_end;       // runnables, first in, first out
-    struct message *owed;                     // ready tasks up to this one go before any new job
+
+    struct message *ready, **ready_end; // runnables, first in, first out
+    struct message *owed;               // ready tasks up to this one go before any new job
     int *errno_slot;
     struct exception_state *exceptions;
     float_modes default_modes;
@@ -67,6 +67,8 @@ struct worker {
     struct exception_state no_exceptions;
     uint64_t next_identity;
     uint32_t select_turns;
+    uint32_t linger_probe;
+    int linger_credit;
     unsigned cursor; // which worker to look at next
     bool contacted;  // another thread has sent or lost work to it since it was last idle
     brood_time spin_limit, patience, stole_at;
