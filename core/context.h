@@ -5,7 +5,6 @@
 #pragma once
 #include "core/compiler.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #if BROOD_ASAN
@@ -68,31 +67,20 @@ ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
 }
 
 typedef struct {
-    uint32_t sse; // MXCSR, whose low six bits are status, not modes
-    uint16_t x87;
+    uint32_t sse; // MXCSR
+    uint16_t x87; // the control word
 } float_modes;
 
-ALWAYS_INLINE float_modes float_modes_get(void) {
-    float_modes modes;
-    __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(modes.sse), "=m"(modes.x87));
-    return modes;
+ALWAYS_INLINE void float_modes_save(float_modes *modes) {
+    __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(modes->sse), "=m"(modes->x87));
 }
 
-ALWAYS_INLINE bool float_modes_equal(float_modes left, float_modes right) {
-    return (((left.sse ^ right.sse) & ~0x3fU) | (uint32_t)(left.x87 ^ right.x87)) == 0;
-}
-
-// Clears x87 status first: another task's flag must not trap under this task's masks.
-static inline void float_modes_set(const float_modes *modes) {
-    __asm__ volatile("ldmxcsr %0\n\tfnclex\n\tfldcw %1" : : "m"(modes->sse), "m"(modes->x87));
-}
-
-// Is float_modes_set() for modes that are probably in force. Writing MXCSR its present value takes
-// a cycle, where reading it takes a dozen.
-ALWAYS_INLINE void float_modes_ensure(const float_modes *modes) {
+// Writing MXCSR its present value takes a cycle, where reading it to compare would take a dozen.
+ALWAYS_INLINE void float_modes_restore(const float_modes *modes) {
     uint16_t x87; // NOLINT(cppcoreguidelines-init-variables)
     __asm__ volatile("ldmxcsr %1\n\tfnstcw %0" : "=m"(x87) : "m"(modes->sse));
-    if (unlikely(x87 != modes->x87)) float_modes_set(modes);
+    // The status goes first: another task's flag must not trap under this task's masks.
+    if (unlikely(x87 != modes->x87)) __asm__ volatile("fnclex\n\tfldcw %0" : : "m"(modes->x87));
 }
 
 #elif defined(__aarch64__)
@@ -122,22 +110,14 @@ ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
 // FPCR.
 typedef uint64_t float_modes;
 
-ALWAYS_INLINE float_modes float_modes_get(void) {
-    float_modes modes = 0;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(modes));
-    return modes;
+ALWAYS_INLINE void float_modes_save(float_modes *modes) { // NOLINT(readability-non-const-parameter)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(*modes));
 }
 
-ALWAYS_INLINE bool float_modes_equal(float_modes left, float_modes right) {
-    return left == right;
-}
-
-static inline void float_modes_set(const float_modes *modes) {
-    __asm__ volatile("msr fpcr, %0" : : "r"(*modes));
-}
-
-ALWAYS_INLINE void float_modes_ensure(const float_modes *modes) {
-    if (unlikely(float_modes_get() != *modes)) float_modes_set(modes);
+ALWAYS_INLINE void float_modes_restore(const float_modes *modes) {
+    float_modes present = 0;
+    float_modes_save(&present);
+    if (unlikely(present != *modes)) __asm__ volatile("msr fpcr, %0" : : "r"(*modes));
 }
 
 #else

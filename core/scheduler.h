@@ -30,27 +30,27 @@ ALWAYS_INLINE struct task *next_task(struct worker *worker) {
     return brood__next_task(worker);
 }
 
-// Switches to `next`, or if that is NULL to the worker's own stack. At every switch the
-// floating-point modes are the worker's default, and no C++ exception is in flight.
+// Switches to `next`, or if that is NULL to the worker's own stack. No C++ exception is in flight.
 ALWAYS_INLINE void switch_bare(struct worker *worker, struct context *from, struct task *next) {
     worker->current = next;
     context_switch(from, next ? &next->context : &worker->context);
 }
 
-void brood__switch_saving_modes(struct worker *worker, struct context *from, struct task *next);
+void brood__switch_in_exception(struct worker *worker, struct context *from, struct task *next);
 
 // Is switch_bare(), keeping what each task has to itself: errno, the floating-point modes and the
 // C++ exceptions in flight. Returns the worker, which is another after a move.
 ALWAYS_INLINE struct worker *switch_keeping_state(struct worker *worker, struct context *from,
                                                   struct task *next) {
     const int error = *worker->errno_slot;
-    const struct exception_state *const exceptions = worker->exceptions;
-    if (unlikely(((uintptr_t)exceptions->caught | exceptions->uncaught) ||
-                 !float_modes_equal(float_modes_get(), worker->default_modes))) {
-        brood__switch_saving_modes(worker, from, next);
+    float_modes modes;
+    float_modes_save(&modes);
+    if (unlikely((uintptr_t)worker->exceptions->caught | worker->exceptions->uncaught)) {
+        brood__switch_in_exception(worker, from, next);
     } else {
         switch_bare(worker, from, next);
     }
+    float_modes_restore(&modes);
     worker = this_worker();
     *worker->errno_slot = error;
     return worker;

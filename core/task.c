@@ -113,10 +113,10 @@ ALWAYS_INLINE int64_t run_siblings(struct task *task, const struct group *group)
     struct job job = task->job;
     for (int64_t ended = 1;; ended++) {
         count_up(&worker->counters.tasks_started, 1);
+        float_modes_restore(&worker->default_modes);
         const int result = likely(job.fn) ? job.fn(job.arg) : brood__order_run(task, job.arg);
         worker = this_worker();
         count_up(&worker->counters.tasks_ended, 1);
-        float_modes_ensure(&worker->default_modes);
         worker->budget--;
         if (unlikely(result < 0 || task->untidy || task->root.cut_short ||
                      task->scope != &task->root || !ordinary)) {
@@ -185,13 +185,10 @@ void brood__task_main(struct context *context) {
     }
 }
 
-void brood__switch_saving_modes(struct worker *worker, struct context *from, struct task *next) {
+void brood__switch_in_exception(struct worker *worker, struct context *from, struct task *next) {
     const struct exception_state exceptions = *worker->exceptions;
-    const float_modes modes = float_modes_get();
     *worker->exceptions = (struct exception_state){0};
-    float_modes_set(&worker->default_modes);
     switch_bare(worker, from, next);
-    float_modes_set(&modes);
     *this_worker()->exceptions = exceptions;
 }
 

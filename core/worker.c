@@ -57,7 +57,7 @@ void brood__worker_enter(struct worker *worker) {
     if (worker->errno_slot) return;
     worker->errno_slot = &errno;
     worker->exceptions = find_exception_state(worker);
-    worker->default_modes = float_modes_get();
+    float_modes_save(&worker->default_modes);
 }
 
 void brood__worker_leave(void) {
