@@ -75,12 +75,13 @@ ALWAYS_INLINE void float_modes_save(float_modes *modes) {
     __asm__ volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(modes->sse), "=m"(modes->x87));
 }
 
-// Writing MXCSR its present value takes a cycle, where reading it to compare would take a dozen.
+// Writing these registers their present values takes a cycle or two, where reading them to compare
+// would take a dozen.
 ALWAYS_INLINE void float_modes_restore(const float_modes *modes) {
-    uint16_t x87; // NOLINT(cppcoreguidelines-init-variables)
-    __asm__ volatile("ldmxcsr %1\n\tfnstcw %0" : "=m"(x87) : "m"(modes->sse));
-    // The status goes first: another task's flag must not trap under this task's masks.
-    if (unlikely(x87 != modes->x87)) __asm__ volatile("fnclex\n\tfldcw %0" : : "m"(modes->x87));
+    enum { X87_ALL_MASKED = 0x3f };
+    // Another task's status flag must not trap under this task's masks.
+    if (unlikely(~modes->x87 & X87_ALL_MASKED)) __asm__ volatile("fnclex");
+    __asm__ volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(modes->sse), "m"(modes->x87));
 }
 
 #elif defined(__aarch64__)
