@@ -39,7 +39,7 @@ static int refill(brood_directory *directory) {
     if (result < 0) return result;
     directory->next = 0;
     directory->filled = (size_t)result;
-    directory->ended = result == 0 || operation.flags == LIST_ENDED;
+    directory->ended = result == 0 || operation.ended;
     return 0;
 }
 

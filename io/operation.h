@@ -22,7 +22,7 @@ enum operation_code {
     OPERATION_RENAME,         // rename; RENAME_ flags
     OPERATION_UNLINK,         // path; AT_ flags
     OPERATION_MKDIR,          // path
-    OPERATION_LIST,           // bytes, for getdents64(2); a driver may set flags to LIST_ENDED
+    OPERATION_LIST,           // bytes, for getdents64(2)
     OPERATION_ACCEPT,         // accept
     OPERATION_CONNECT,        // connect
     OPERATION_RECV,           // bytes; MSG_ flags, never MSG_WAITALL
@@ -37,8 +37,6 @@ enum operation_code {
     OPERATION_POLL,           // poll; `fd` is unused
 };
 
-enum { LIST_ENDED = 1 };
-
 // A transfer's offset when it uses the file's position.
 #define AT_POSITION ((off_t)-1)
 
@@ -52,6 +50,8 @@ struct operation {
     enum operation_code code;
     int fd; // for a path, its directory
     int flags;
+
+    bool ended; // a driver may say that a read or a listing has met its end
 
     // Set while it runs, on its worker.
     bool parked;  // in brood__operation_park()

@@ -3,12 +3,6 @@
 
 #include <limits.h>
 
-ALWAYS_INLINE int move(enum operation_code code, int fd, struct transfer transfer,
-                       const char *caller) {
-    struct operation operation = {.code = code, .fd = fd, .transfer = transfer};
-    return operation_perform(&operation, caller);
-}
-
 // A negative offset must not be taken for AT_POSITION.
 static off_t explicit_offset(off_t offset) {
     return offset < 0 ? AT_POSITION - 1 : offset;
@@ -28,7 +22,9 @@ static bool is_valid(struct transfer transfer) {
 
 static int move_parts(enum operation_code code, int fd, struct transfer transfer,
                       const char *caller) {
-    return is_valid(transfer) ? move(code, fd, transfer, caller) : -EINVAL;
+    if (!is_valid(transfer)) return -EINVAL;
+    return brood__perform(&(struct operation){.code = code, .fd = fd, .transfer = transfer},
+                          caller);
 }
 
 static int move_all(enum operation_code code, int fd, struct transfer transfer, size_t *moved,
@@ -39,10 +35,12 @@ static int move_all(enum operation_code code, int fd, struct transfer transfer, 
     parts_advance(&cursor, 0);
     if (cursor.left.count == 0) return checkpoint(require_task(caller));
     while (cursor.left.count > 0) {
-        const int result = move(code, fd, parts_next(&cursor), caller);
+        struct operation operation = {.code = code, .fd = fd, .transfer = parts_next(&cursor)};
+        const int result = operation_perform(&operation, caller);
         if (result < 0) return result;
-        if (result == 0) return code == OPERATION_READ ? -ENODATA : -EIO;
+
         if (moved) *moved += (size_t)result;
+        if (result == 0 || operation.ended) return code == OPERATION_READ ? -ENODATA : -EIO;
         parts_advance(&cursor, (size_t)result);
     }
     return 0;

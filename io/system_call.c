@@ -1,4 +1,5 @@
 // Each operation as the plain system call that it stands for.
+#include "io/bare_system_call.h"
 #include "io/operation.h"
 
 #include <brood/errors.h>
@@ -9,24 +10,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// The C library's recv() and send() are cancellation points, which costs two atomic operations.
-static long move_bytes(long number, const struct operation *operation, int flags) {
-    return syscall(number, operation->fd, operation->bytes.buffer, operation->bytes.size,
-                   operation->flags | flags, NULL, 0);
+ALWAYS_INLINE int move_bytes(long number, const struct operation *operation, int flags) {
+    return bare_system_call(number, operation->fd, operation->bytes.buffer,
+                            (long)operation->bytes.size, operation->flags | flags | MSG_DONTWAIT, 0,
+                            0);
 }
 
-static long receive_allocated(struct operation *operation) {
+static int receive_allocated(struct operation *operation) {
     operation->bytes.buffer = brood_allocate(operation->bytes.size);
-    if (!operation->bytes.buffer) {
-        errno = -brood_fail(-ENOMEM, "out of memory for a receive buffer");
-        return -1;
-    }
-    const long received = move_bytes(SYS_recvfrom, operation, MSG_DONTWAIT);
-    if (received <= 0) {
-        const int error = errno;
-        brood_release(operation->bytes.buffer, operation->bytes.size);
-        errno = error;
-    }
+    if (!operation->bytes.buffer) return brood_fail(-ENOMEM, "out of memory for a receive buffer");
+    const int received = move_bytes(SYS_recvfrom, operation, 0);
+    if (received <= 0) brood_release(operation->bytes.buffer, operation->bytes.size);
     return received;
 }
 
@@ -37,7 +31,7 @@ static long list(struct operation *operation) {
     const size_t room = operation->bytes.size - (size_t)listed;
     if (listed <= 0 || room < sizeof(struct dirent64)) return listed;
     const long more = getdents64(operation->fd, buffer + listed, room);
-    if (more == 0) operation->flags = LIST_ENDED;
+    operation->ended = more == 0;
     return more > 0 ? listed + more : listed;
 }
 
@@ -75,15 +69,8 @@ static long call(struct operation *operation) {
         return accept4(fd, operation->accept.address, operation->accept.length, SOCK_CLOEXEC);
     case OPERATION_CONNECT:
         return connect(fd, operation->connect.address, operation->connect.length);
-    case OPERATION_RECV:
-        return move_bytes(SYS_recvfrom, operation, MSG_DONTWAIT);
-    case OPERATION_RECV_ALLOCATED:
-        return receive_allocated(operation);
     case OPERATION_RECVMSG:
         return recvmsg(fd, operation->message, flags | MSG_DONTWAIT);
-    case OPERATION_SEND:
-    case OPERATION_SEND_ZERO_COPY:
-        return move_bytes(SYS_sendto, operation, MSG_DONTWAIT | MSG_NOSIGNAL);
     case OPERATION_SENDMSG:
         return sendmsg(fd, operation->message, flags | MSG_DONTWAIT | MSG_NOSIGNAL);
     case OPERATION_SHUTDOWN:
@@ -96,14 +83,24 @@ static long call(struct operation *operation) {
                       SPLICE_F_MOVE | SPLICE_F_NONBLOCK);
     case OPERATION_POLL:
         return poll(operation->poll.set, operation->poll.count, 0);
+    default:
+        __builtin_unreachable();
     }
-    __builtin_unreachable();
 }
 
 int brood__system_call(struct operation *operation) {
-    int result = 0;
-    do {
-        result = result_of(call(operation));
-    } while (unlikely(result == -EINTR));
-    return result;
+    switch (operation->code) {
+    case OPERATION_RECV:
+        return move_bytes(SYS_recvfrom, operation, 0);
+    case OPERATION_RECV_ALLOCATED:
+        return receive_allocated(operation);
+    case OPERATION_SEND:
+    case OPERATION_SEND_ZERO_COPY:
+        return move_bytes(SYS_sendto, operation, MSG_NOSIGNAL);
+    default:
+        for (;;) {
+            const int result = result_of(call(operation));
+            if (likely(result != -EINTR)) return result;
+        }
+    }
 }

@@ -4,16 +4,15 @@
 // rest goes to the driver, or to the pool if it uses the file's position: a ring does not lock the
 // position, so calls through duplicates of a descriptor would overwrite each other. Buffered
 // writes go to the pool too, since a ring would only give them to a slower thread of its own.
+#include "io/bare_system_call.h"
 #include "io/native/native.h"
 #include "io/parts.h"
 #include "io/pool.h"
 
 #include <sys/syscall.h>
-#include <unistd.h>
 
-// O_DIRECT makes even an RWF_NOWAIT read wait for the disk. Asking costs a third of a cached read,
-// so the answer "no" is reused a few times, which also bounds what a stale one can cost.
-enum { SECTOR_SIZE = 512, READS_PER_CHECK = 32 };
+// O_DIRECT makes even an RWF_NOWAIT read wait for the disk.
+enum { SECTOR_SIZE = 512 };
 
 static bool has_direct_flag(int fd) {
     const int flags = fcntl(fd, F_GETFL);
@@ -41,9 +40,8 @@ static bool is_in_memory(int fd) {
 // Returns -EAGAIN if the read might have to wait.
 ALWAYS_INLINE int read_cached(struct operation *operation) {
     const struct transfer *const transfer = &operation->transfer;
-    // Not the C library's wrapper, whose cancellation point costs two atomic operations.
-    const int result = result_of(syscall(SYS_preadv2, operation->fd, transfer->parts,
-                                         transfer->count, transfer->offset, 0L, RWF_NOWAIT));
+    const int result = bare_system_call(SYS_preadv2, operation->fd, transfer->parts,
+                                        transfer->count, transfer->offset, 0, RWF_NOWAIT);
     if (likely(result != -EOPNOTSUPP && result != -EINTR)) return result;
     return is_in_memory(operation->fd) ? brood__system_call(operation) : -EAGAIN;
 }
@@ -60,6 +58,7 @@ NOINLINE static int finish(struct operation *operation, size_t size, int result,
     int done = 0;
     for (;;) {
         if (result == -EAGAIN) result = transfer_waiting(operation);
+        operation->ended = result == 0;
         if (result <= 0) return done ? done : result;
         done += result;
         if ((size_t)done >= size || checkpoint(operation->task) < 0) return done;

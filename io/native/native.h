@@ -90,6 +90,10 @@ static inline bool open_changes_files(int flags) {
     return (flags & (O_CREAT | O_TRUNC)) || (flags & O_TMPFILE) == O_TMPFILE;
 }
 
+// Asking whether a file has O_DIRECT costs a third of a cached read, so the answer "no" is reused
+// this often, which also bounds what a stale one can cost.
+enum { READS_PER_CHECK = 32 };
+
 // Opens a path if that takes no disk I/O. Returns the descriptor, -ENOENT, or -EAGAIN for "unsure".
 int brood__open_cached(int directory, const char *path, int flags);
 

@@ -76,6 +76,12 @@ static int open_blocking(struct operation *operation) {
 }
 
 int brood__native_open(struct operation *operation) {
-    if (!(operation->flags & (O_NONBLOCK | O_DIRECTORY | O_PATH))) return open_blocking(operation);
-    return brood__descriptor_created(open_once(operation), KIND_UNKNOWN);
+    const int flags = operation->flags;
+    const int fd = flags & (O_NONBLOCK | O_DIRECTORY | O_PATH)
+                       ? brood__descriptor_created(open_once(operation), KIND_UNKNOWN)
+                       : open_blocking(operation);
+    struct descriptor *const descriptor = descriptor_find(fd);
+    if (descriptor && !(flags & O_DIRECT))
+        store_relaxed(&descriptor->cached_reads, READS_PER_CHECK);
+    return fd;
 }
