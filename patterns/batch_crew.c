@@ -21,7 +21,7 @@
 
 #include <errno.h>
 
-enum { SAMPLE_ITEMS = 32 };
+enum { SAMPLE_ITEMS = 32, SUPPLY_PER_CREW = 256 };
 static const brood_time TINY_ITEM = 750; // nanoseconds
 static const brood_time TURN = BROOD_US(200);
 static const brood_time PATIENCE = BROOD_MS(1);
@@ -212,8 +212,26 @@ static int await_item(struct batch_crew *crew) {
     return result;
 }
 
+// The producer feeds every crew but competes only with this one, so while the ring is low it has
+// the worker for as long as it keeps putting.
+static int let_producer_catch_up(const brood_batch *batch) {
+    const uint64_t crews = atomic_load_explicit(&batch->active_crews, memory_order_relaxed);
+    const uint64_t enough = SUPPLY_PER_CREW * crews < batch->options.capacity / 2
+                                ? SUPPLY_PER_CREW * crews
+                                : batch->options.capacity / 2;
+    uint64_t seen = 0;
+    int result = 0;
+    while (result == 0 && crews > 1 && !batch->input_ended && seen != batch->summary.produced) {
+        seen = batch->summary.produced;
+        if (seen - atomic_load_explicit(&batch->claimed, memory_order_relaxed) >= enough) break;
+        result = brood_yield();
+    }
+    return result;
+}
+
 static int seek(struct batch_crew *crew, struct batch_slot **slot) {
     int result = crew->quick ? 0 : brood_check();
+    if (result == 0 && is_home(crew)) result = let_producer_catch_up(crew->batch);
     while (result == 0 || result == -ETIMEDOUT) {
         *slot = result == 0 ? claim_within_share(crew) : claim(crew->batch);
         if (*slot != NULL) return 0;
