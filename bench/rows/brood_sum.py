@@ -11,6 +11,7 @@ import re
 import statistics
 import subprocess
 import time
+from subprocess import DEVNULL
 
 from suite import Row
 
@@ -35,7 +36,7 @@ def time_command(command, expected, directory):
     output = directory / "sums"
     with open(output, "wb") as file:
         began = time.perf_counter()
-        subprocess.run(command, shell=True, cwd=directory, stdout=file, check=True)
+        subprocess.run(command, shell=True, cwd=directory, stdout=file, stderr=DEVNULL, check=True)
         elapsed = time.perf_counter() - began
     # Parallel xxhsums cut into each other's lines, so only a complete count can be asked of them.
     printed = output.read_bytes()
@@ -66,7 +67,7 @@ def tree_row(bench, name, cold, prepare):
     def xargs(count):
         return side(lambda: f"find tree -type f -print0 | xargs -0 -n500 -P{count} xxhsum -H2")
 
-    counts = [CORES * factor for factor in ((2, 8, 16) if cold else (1, 2))]
+    counts = [CORES * factor for factor in ((8, 16, 32) if cold else (1, 2))]
     ours = side(lambda: f"{bench.installed('brood-sum')} -a xxh128 tree")
     peers = {f"xargs -P{count} xxhsum": xargs(count) for count in counts}
     return Row(name, "ms", ours, peers, target=1.5, chart=True)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -37,7 +38,18 @@ static void grow_descriptor_table(unsigned size) {
     if (fd >= 0) close(fd);
 }
 
-struct budget budget_plan(unsigned jobs) {
+// A few named files cannot keep more workers than that busy, and each worker takes time to start.
+static unsigned count_useful_workers(const struct options *options, unsigned cpus) {
+    if (options->check || options->files_from != NULL || options->operand_count >= cpus)
+        return cpus;
+    for (size_t i = 0; i < options->operand_count; i++) {
+        struct stat status;
+        if (stat(options->operands[i], &status) == 0 && S_ISDIR(status.st_mode)) return cpus;
+    }
+    return (unsigned)options->operand_count;
+}
+
+struct budget budget_plan(const struct options *options) {
     struct rlimit limit = {.rlim_cur = PLENTY};
     getrlimit(RLIMIT_NOFILE, &limit);
     const unsigned most = limit.rlim_cur < 16 * PLENTY ? (unsigned)limit.rlim_cur : 16 * PLENTY;
@@ -45,8 +57,9 @@ struct budget budget_plan(unsigned jobs) {
     grow_descriptor_table(clamp(PLENTY, most));
 
     const unsigned cpus = count_cpus();
-    const unsigned wanted = jobs > 0 ? jobs : cpus > FILES ? cpus : FILES;
-    const unsigned workers = clamp(clamp(wanted, cpus), available / 3 / PER_WORKER);
+    const unsigned wanted = options->jobs > 0 ? options->jobs : cpus > FILES ? cpus : FILES;
+    const unsigned useful = count_useful_workers(options, cpus);
+    const unsigned workers = clamp(clamp(wanted, useful), available / 3 / PER_WORKER);
     const unsigned overhead = FIXED + workers * PER_WORKER;
     const unsigned opens = available > overhead ? (available - overhead) / PER_OPEN : 0;
     const unsigned directories = clamp(clamp(wanted, DIRECTORIES), opens / 4);

@@ -1,5 +1,6 @@
 // How much to do at once, within the process's limit on descriptors.
 #pragma once
+#include "options.h"
 
 struct budget {
     unsigned workers; // 0 for the runtime's default
@@ -7,5 +8,5 @@ struct budget {
     unsigned directories;
 };
 
-// `jobs` is the -j option, or 0. Call it before there are threads.
-struct budget budget_plan(unsigned jobs);
+// Call it before there are threads.
+struct budget budget_plan(const struct options *options);

@@ -1,9 +1,9 @@
 #include "listing.h"
 
+#include "entries.h"
 #include "path.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,11 +60,10 @@ static void shed_highest(struct listing *listing, struct bounds *bounds) {
     text_set_length(&listing->storage, (size_t)(kept - start));
 }
 
-static void offer(struct listing *listing, const struct bounds *bounds, const char *name,
-                  int type) {
+static void offer(struct listing *listing, const struct bounds *bounds, const struct entry *entry) {
     const size_t start = listing->storage.length;
-    text_add_string(&listing->storage, name);
-    if (type == DT_DIR) text_add_string(&listing->storage, "/");
+    text_add_string(&listing->storage, entry->name);
+    if (entry->type == DT_DIR) text_add_string(&listing->storage, "/");
     const char *key = listing->storage.bytes + start;
     const bool wanted = (bounds->floor.length == 0 || strcmp(key, bounds->floor.bytes) > 0) &&
                         (bounds->ceiling.length == 0 || strcmp(key, bounds->ceiling.bytes) < 0);
@@ -76,24 +75,15 @@ static void offer(struct listing *listing, const struct bounds *bounds, const ch
     }
 }
 
-// What cannot be examined counts as a file, so that the attempt to open it reports the cause.
-static int type_of(const brood_directory *directory, const brood_directory_entry *entry) {
-    if (entry->type != DT_UNKNOWN) return entry->type;
-    struct statx status;
-    const int result = brood_statx(brood_directory_descriptor(directory), entry->name,
-                                   AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status);
-    return result < 0 ? DT_REG : IFTODT(status.stx_mode);
-}
-
-static int scan(struct listing *listing, brood_directory *directory, struct bounds *bounds,
-                size_t budget) {
-    brood_directory_entry entry;
+static int offer_all(struct listing *listing, int directory, struct bounds *bounds, size_t budget) {
+    struct entries *entries = entries_open(directory);
+    struct entry entry;
     int result;
-    while ((result = brood_directory_read(directory, &entry)) > 0) {
-        const int type = type_of(directory, &entry);
-        if (type == DT_REG || type == DT_DIR) offer(listing, bounds, entry.name, type);
+    while ((result = entries_next(entries, &entry)) > 0) {
+        if (entry.type == DT_REG || entry.type == DT_DIR) offer(listing, bounds, &entry);
         if (listing_size(listing) > budget) shed_highest(listing, bounds);
     }
+    entries_close(entries);
     return result;
 }
 
@@ -104,12 +94,8 @@ int listing_read(struct listing *listing, const char *path, int flags, size_t bu
     listing->count = 0;
     listing->partial = false;
 
-    brood_directory *directory = NULL;
-    int result = path_open_directory(&directory, path, flags);
-    if (result == 0) {
-        result = scan(listing, directory, &bounds, budget);
-        brood_directory_close(directory);
-    }
+    const int directory = path_open(path, O_RDONLY | O_DIRECTORY | flags);
+    const int result = directory < 0 ? directory : offer_all(listing, directory, &bounds, budget);
     if (result == 0) {
         sort(listing, 1);
     } else {

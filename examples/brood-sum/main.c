@@ -34,7 +34,7 @@ static int main_task(void *arg) {
 int main(int argc, char **argv) {
     hold_standard_descriptors();
     struct program program = {.options = options_parse(argc, argv)};
-    program.budget = budget_plan(program.options.jobs);
+    program.budget = budget_plan(&program.options);
     digest_prepare();
 
     const int result =

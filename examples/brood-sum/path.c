@@ -31,25 +31,11 @@ static int advance(struct place *place) {
     return 0;
 }
 
-static int approach(struct place *place, const char *path) {
-    *place = (struct place){AT_FDCWD, path};
-    int result = 0;
-    while (result == 0 && strnlen(place->rest, PATH_MAX) == PATH_MAX) result = advance(place);
-    return result;
-}
-
 int path_open(const char *path, int flags) {
-    struct place place;
-    int result = approach(&place, path);
+    struct place place = {AT_FDCWD, path};
+    int result = 0;
+    while (result == 0 && strnlen(place.rest, PATH_MAX) == PATH_MAX) result = advance(&place);
     if (result == 0) result = brood_openat(place.directory, place.rest, flags, 0);
-    leave(&place);
-    return result;
-}
-
-int path_open_directory(brood_directory **directory, const char *path, int flags) {
-    struct place place;
-    int result = approach(&place, path);
-    if (result == 0) result = brood_directory_open(directory, place.directory, place.rest, flags);
     leave(&place);
     return result;
 }

@@ -4,6 +4,3 @@
 
 // Is brood_open(). It holds two descriptors at most.
 int path_open(const char *path, int flags);
-
-// Is brood_directory_open(). It holds two descriptors at most.
-int path_open_directory(brood_directory **directory, const char *path, int flags);
