@@ -14,3 +14,9 @@ endforeach
 subdir('brood-sum')
 subdir('http-server')
 subdir('fetch')
+libuv_dep = dependency('libuv', required: want_examples)
+if libuv_dep.found()
+  examples += {
+    'libuv-host': executable('libuv-host', 'libuv-host.c', dependencies: [example_deps, libuv_dep]),
+  }
+endif

@@ -14,6 +14,7 @@
 #   'env'           a dictionary of further environment variables
 test_programs = {}
 test_scripts = {}
+libm_dep = cc.find_library('m')
 
 subdir('support')
 subdir('brood-sum')
@@ -25,6 +26,8 @@ subdir('patterns')
 subdir('process')
 subdir('stream')
 subdir('tools')
+subdir('core')
+subdir('embedding')
 
 test_runs = {}
 foreach name, spec : test_programs

@@ -1,5 +1,3 @@
-libm_dep = cc.find_library('m')
-
 foreach name : [
   'cancellation',
   'clock',
