@@ -28,6 +28,7 @@ subdir('stream')
 subdir('tools')
 subdir('core')
 subdir('embedding')
+subdir('model')
 
 test_runs = {}
 foreach name, spec : test_programs

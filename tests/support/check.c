@@ -50,6 +50,10 @@ bool test_check_text(const char *actual, const char *expected, bool whole, const
                   whole ? "" : "it to contain ", expected);
 }
 
+bool test_has_failed(void) {
+    return atomic_load_explicit(&failures, memory_order_relaxed) > 0;
+}
+
 void test_skip(const char *reason) {
     (void)fprintf(stderr, "skipped: %s\n", reason);
     skipped = true;

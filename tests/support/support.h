@@ -56,6 +56,9 @@ unsigned test_logged(const char *text);
 #define REQUIRE(condition) (CHECK(condition) ? (void)0 : test_stop())
 #define REQUIRE_OK(result) (CHECK_OK(result) ? (void)0 : test_stop())
 
+// Returns whether a check has failed in the running case.
+bool test_has_failed(void);
+
 // Files. The directory is made on first use and removed, with its contents, when the case ends.
 
 const char *test_directory(void);
