@@ -1,8 +1,27 @@
 // Rule 18: running out of something gives an error that names it, and drops nothing.
 #include "tasks.h"
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
+
+static void *allocate_from_arena(void *context, size_t size) {
+    static _Alignas(16) char arena[64 << 20];
+    static atomic_size_t used;
+    (void)context;
+    const size_t start = atomic_fetch_add(&used, (size + 15) / 16 * 16);
+    return start + size <= sizeof arena ? arena + start : NULL;
+}
+
+static void keep_block(void *context, void *block, size_t size) {
+    (void)context, (void)block, (void)size;
+}
+
+// jemalloc 5.3 crashes if it cannot map memory for a thread's first allocation, so the cases that
+// use up the address space stay clear of it.
+static void install_arena(void) {
+    brood_set_allocator(&(brood_allocator){.allocate = allocate_from_arena, .release = keep_block});
+}
+
+#define ADDRESS_SPACE_CASE .isolated = true, .prepare = install_arena
 
 static void limit_address_space(size_t headroom) {
     test_set_limit(RLIMIT_AS, test_address_space() + headroom);
@@ -22,7 +41,7 @@ static int wait_or_note_refusal(void *arg) {
     return result;
 }
 
-TASK_TEST(group_that_runs_out_of_stacks_still_cancels_and_joins, .isolated = true) {
+TASK_TEST(group_that_runs_out_of_stacks_still_cancels_and_joins, ADDRESS_SPACE_CASE) {
     if (TEST_SANITIZED) SKIP(no_limit_here);
     struct crowd crowd = {0};
     brood_group group;
@@ -38,7 +57,7 @@ TASK_TEST(group_that_runs_out_of_stacks_still_cancels_and_joins, .isolated = tru
     if (result == 0) result = task_wait_forever(NULL);
     CHECK_EQ(brood_group_join(&group, result), -ENOMEM);
     CHECK_EQ(crowd.ran, spawned);
-    CHECK_CONTAINS(brood_error_message(-ENOMEM), "memory");
+    CHECK_CONTAINS(brood_error_message(-ENOMEM), "RLIMIT_AS");
 }
 
 static int try_to_wait_and_spawn(void *counter) {
@@ -54,7 +73,7 @@ static int try_to_wait_and_spawn(void *counter) {
     return task_count(counter);
 }
 
-TASK_TEST(task_without_a_stack_runs_on_the_reserve_and_cannot_wait, .isolated = true) {
+TASK_TEST(task_without_a_stack_runs_on_the_reserve_and_cannot_wait, ADDRESS_SPACE_CASE) {
     if (TEST_SANITIZED) SKIP(no_limit_here);
     atomic_int ran = 0;
     brood_group group;
@@ -68,7 +87,7 @@ TASK_TEST(task_without_a_stack_runs_on_the_reserve_and_cannot_wait, .isolated = 
 }
 
 // Raises the limit step by step until the runtime starts. Every failure must be clean.
-static void start_under_rising_limit(int resource, uint64_t limit, uint64_t step) {
+static void start_under_rising_limit(int resource, const char *name, uint64_t limit, uint64_t step) {
     const unsigned descriptors = test_count_descriptors();
     for (int attempt = 0;; attempt++, limit += step) {
         atomic_int ran = 0;
@@ -79,21 +98,17 @@ static void start_under_rising_limit(int resource, uint64_t limit, uint64_t step
         CHECK_EQ(ran, result == 0);
         if (result == 0 && CHECK_GE(attempt, 1)) return;
         REQUIRE(result < 0 && attempt < 1000);
-        const char *message = brood_error_message(result);
-        if (resource == RLIMIT_NOFILE)
-            CHECK(strstr(message, "RLIMIT_NOFILE") || strstr(message, "open files"));
-        else
-            CHECK(strstr(message, "memory") || strstr(message, "thread"));
+        CHECK_CONTAINS(brood_error_message(result), name);
     }
 }
 
 THREAD_TEST(start_without_descriptors_names_the_limit, .isolated = true) {
-    start_under_rising_limit(RLIMIT_NOFILE, 3, 1);
+    start_under_rising_limit(RLIMIT_NOFILE, "RLIMIT_NOFILE", 3, 1);
 }
 
-THREAD_TEST(start_without_room_for_threads_and_stacks_names_the_limit, .isolated = true) {
+THREAD_TEST(start_without_room_for_threads_and_stacks_names_the_limit, ADDRESS_SPACE_CASE) {
     if (TEST_SANITIZED) SKIP(no_limit_here);
-    start_under_rising_limit(RLIMIT_AS, test_address_space(), 3 << 19);
+    start_under_rising_limit(RLIMIT_AS, "RLIMIT_AS", test_address_space(), 3 << 19);
 }
 
 static atomic_bool starved;

@@ -155,7 +155,7 @@ TASK_TEST(first_success_cancels_the_rest_and_erases_their_failures) {
     SPAWN_ON(0, &group, fail_once_cancelled, AS_ARG(-EBADF));
     SPAWN_ON(1, &group, swallow_cancellation, NULL); // a second success
     SPAWN_ON(2, &group, task_return, AS_ARG(4));
-    CHECK_OK(brood_group_join(&group, task_wait_forever(NULL)));
+    CHECK_OK(brood_group_join(&group, fail_once_cancelled(AS_ARG(-EPIPE))));
     CHECK(brood_errors() == NULL);
 }
 
@@ -339,8 +339,6 @@ TASK_TEST(outer_deadline_during_slow_cleanup_is_not_lost) {
     brood_group_open(&group, NULL);
     SPAWN_ON(1, &group, clean_up_past_the_deadline, &outer);
     brood_group_cancel(&group);
-    int result = brood_group_join(&group, 0);
-    if (result == 0) result = task_wait_forever(NULL);
-    CHECK_EQ(brood_scope_exit(&outer, result), -ETIMEDOUT);
+    CHECK_EQ(brood_scope_exit(&outer, brood_group_join(&group, 0)), -ETIMEDOUT);
     CHECK(brood_scope_expired(&outer));
 }

@@ -163,6 +163,47 @@ TASK_TEST(old_unstarted_task_is_not_buried_by_newer_ones, .workers = 1) {
     CHECK_OK(brood_group_join(&group, 0));
 }
 
+static int compute_between_yields(void *turns) {
+    do {
+        hog_for(BROOD_US(100));
+        task_count(turns);
+    } while (brood_yield() == 0);
+    return 0;
+}
+
+TASK_TEST(unstarted_tasks_get_their_share_beside_a_task_that_uses_whole_turns, .workers = 1) {
+    atomic_int turns = 0;
+    brood_group outer;
+    brood_group batch;
+    brood_group_open(&outer, NULL);
+    SPAWN(&outer, compute_between_yields, &turns);
+    while (turns < 20) CHECK_OK(brood_sleep(BROOD_MS(1)));
+    const int before = turns;
+    brood_group_open(&batch, NULL);
+    for (int i = 0; i < 300; i++) SPAWN(&batch, task_return, NULL);
+    CHECK_OK(brood_group_join(&batch, 0));
+    CHECK_LE(turns - before, 2 * 300);
+    brood_group_cancel(&outer);
+    CHECK_OK(brood_group_join(&outer, 0));
+}
+
+static int hog_until_all_have_run(void *ran) {
+    task_count(ran);
+    hog_until(ran, 21);
+    return 0;
+}
+
+TASK_TEST(task_left_to_a_hogged_worker_is_run_by_one_that_is_never_idle, .workers = 2) {
+    atomic_int ran = 0;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    SPAWN_ON(1, &group, hog_until_all_have_run, &ran); // it never waits, so it looks like no load
+    yield_until(&ran, 1);
+    for (int i = 0; i < 20; i++) SPAWN_WITH(&group, task_count, &ran, .worker = BROOD_LEAST_LOADED);
+    while (ran < 21) CHECK_OK(brood_yield());
+    CHECK_OK(brood_group_join(&group, 0));
+}
+
 TASK_TEST(every_busy_loop_notices_a_deadline) {
     for (size_t i = 0; i < TEST_LENGTH(busy_loops); i++) {
         brood_group group;

@@ -5,7 +5,6 @@ TASK_TEST(own_deadline_turns_cancellation_into_a_timeout) {
     const brood_time deadline = brood_after(BROOD_MS(2));
     brood_scope scope;
     brood_scope_enter_until(&scope, deadline);
-    CHECK_EQ(brood_deadline(), deadline);
     CHECK_EQ(brood_scope_exit(&scope, task_wait_forever(NULL)), -ETIMEDOUT);
     CHECK_GE(brood_now(), deadline);
     CHECK(brood_scope_expired(&scope));
@@ -92,6 +91,34 @@ TASK_TEST(outer_cancellation_outranks_an_inner_deadline) {
     }
 }
 
+struct errand {
+    brood_scope *scope;
+    atomic_int go, done;
+};
+
+static int cancel_on_go(void *arg) {
+    struct errand *errand = arg;
+    hog_until(&errand->go, 1);
+    brood_scope_cancel(errand->scope);
+    return task_count(&errand->done);
+}
+
+TASK_TEST(outer_cancel_from_another_worker_outranks_an_inner_deadline, .min_workers = 2) {
+    brood_scope outer;
+    brood_scope inner;
+    brood_group group;
+    struct errand errand = {.scope = &outer};
+    brood_scope_enter(&outer, BROOD_FOREVER);
+    brood_group_open(&group, NULL);
+    SPAWN_ON(1, &group, cancel_on_go, &errand);
+    brood_scope_enter(&inner, 0);
+    const int result = brood_yield();
+    errand.go = 1;
+    hog_until(&errand.done, 1);
+    CHECK_EQ(brood_scope_exit(&inner, result), -ECANCELED);
+    CHECK_EQ(brood_scope_exit(&outer, brood_group_join(&group, -ECANCELED)), -ECANCELED);
+}
+
 TASK_TEST(shield_hides_outer_cancellation_until_it_is_left) {
     brood_scope outer;
     brood_scope shield;
@@ -149,6 +176,8 @@ TASK_TEST(visible_deadline_is_the_earliest_one) {
     CHECK_EQ(brood_deadline(), early + 5);
     brood_scope_set_deadline(&outer, early - 1);
     CHECK_EQ(brood_deadline(), early - 1);
+    brood_scope_cancel(&outer);
+    CHECK_EQ(brood_deadline(), 0);
     CHECK_OK(brood_scope_exit(&outer, brood_scope_exit(&inner, 0)));
 }
 

@@ -22,8 +22,10 @@ static void run_contenders(brood_fn fn, struct guarded *guarded) {
 // Queues tasks up one by one on this worker; each learns its place from `arrived`.
 static void line_up(brood_group *group, brood_fn fn, struct guarded *guarded) {
     OPEN(group, .same_worker = true);
-    for (int i = 0; i < CONTENDERS; i++) SPAWN(group, fn, guarded);
-    yield_until(&guarded->arrived, CONTENDERS);
+    for (int i = 0; i < CONTENDERS; i++) {
+        SPAWN(group, fn, guarded);
+        yield_until(&guarded->arrived, i + 1);
+    }
 }
 
 static int add_under_lock_with_timeouts(void *arg) {

@@ -206,8 +206,7 @@ THREAD_TEST(handlers_mask_and_signal_stack_are_as_the_host_left_them, .isolated 
     for (int number = 1; number < NSIG; number++) {
         struct sigaction after = {0};
         sigaction(number, NULL, &after);
-        // The overflow handler stays, and passes on what is not an overflow.
-        if (number != SIGSEGV) CHECK(after.sa_handler == before[number].sa_handler);
+        CHECK(after.sa_handler == before[number].sa_handler);
         CHECK_EQ(sigismember(&mask, number) == 1, number == SIGUSR2);
     }
     CHECK_OK(sigaltstack(NULL, &stacks[1]));

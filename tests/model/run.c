@@ -136,9 +136,9 @@ static void count_supervised(void *tally, const brood_error *errors) {
 static void judge_join(const struct tally *tally, unsigned opener_errors, int result) {
     const brood_policy policy = tally->step->group.policy;
     const bool won = policy == BROOD_FIRST_SUCCESS && tally->successes > 0;
-    const bool erased = won || policy == BROOD_SUPERVISE;
-    const unsigned errors = opener_errors + (erased ? 0 : tally->child_errors);
-    CHECK_EQ(tally->supervised_errors, policy == BROOD_SUPERVISE ? tally->child_errors : 0);
+    const unsigned supervised = policy == BROOD_SUPERVISE ? tally->child_errors : 0;
+    const unsigned errors = won ? 0 : opener_errors + tally->child_errors - supervised;
+    CHECK_EQ(tally->supervised_errors, supervised);
     if (errors > 0) {
         if (CHECK_EQ(result, -EIO)) CHECK_EQ(count_errors(0), errors);
     } else if (result == -ECANCELED) {
@@ -188,7 +188,7 @@ static int run_group(struct world *world, const struct step *step, struct frame 
     }
     if (result == 0) result = run_step(world, member, &tally.frame);
     const unsigned opener_errors = result == -EIO ? count_errors(0) : 0;
-    if (result == -EIO && options.policy != BROOD_COLLECT_ALL) tally.frame.cancel_begun = true;
+    if (result == -EIO && (options.policy == BROOD_FAIL_FAST || options.policy == BROOD_SUPERVISE)) tally.frame.cancel_begun = true;
 
     result = brood_group_join(&group, result);
     CHECK_EQ(tally.ended, spawned);

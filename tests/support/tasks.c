@@ -46,8 +46,8 @@ void settle(void) {
 }
 
 void yield_until(const atomic_int *counter, int target) {
-    settle();
     while (atomic_load(counter) < target) sleep_shielded(BROOD_US(50));
+    settle();
 }
 
 void hog_until(const atomic_int *counter, int target) {
