@@ -87,7 +87,8 @@ TASK_TEST(task_without_a_stack_runs_on_the_reserve_and_cannot_wait, ADDRESS_SPAC
 }
 
 // Raises the limit step by step until the runtime starts. Every failure must be clean.
-static void start_under_rising_limit(int resource, const char *name, uint64_t limit, uint64_t step) {
+static void start_under_rising_limit(int resource, const char *name, uint64_t limit,
+                                     uint64_t step) {
     const unsigned descriptors = test_count_descriptors();
     for (int attempt = 0;; attempt++, limit += step) {
         atomic_int ran = 0;

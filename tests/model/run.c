@@ -188,7 +188,8 @@ static int run_group(struct world *world, const struct step *step, struct frame 
     }
     if (result == 0) result = run_step(world, member, &tally.frame);
     const unsigned opener_errors = result == -EIO ? count_errors(0) : 0;
-    if (result == -EIO && (options.policy == BROOD_FAIL_FAST || options.policy == BROOD_SUPERVISE)) tally.frame.cancel_begun = true;
+    if (result == -EIO && (options.policy == BROOD_FAIL_FAST || options.policy == BROOD_SUPERVISE))
+        tally.frame.cancel_begun = true;
 
     result = brood_group_join(&group, result);
     CHECK_EQ(tally.ended, spawned);
