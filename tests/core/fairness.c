@@ -163,9 +163,17 @@ TASK_TEST(old_unstarted_task_is_not_buried_by_newer_ones, .workers = 1) {
     CHECK_OK(brood_group_join(&group, 0));
 }
 
+static int compute_briefly(void *unused) {
+    (void)unused;
+    const brood_time until = brood_after(BROOD_US(110));
+    while (brood_now() < until) {
+    }
+    return 0;
+}
+
 static int compute_between_yields(void *turns) {
     do {
-        hog_for(BROOD_US(100));
+        compute_briefly(NULL);
         task_count(turns);
     } while (brood_yield() == 0);
     return 0;
@@ -180,9 +188,9 @@ TASK_TEST(unstarted_tasks_get_their_share_beside_a_task_that_uses_whole_turns, .
     while (turns < 20) CHECK_OK(brood_sleep(BROOD_MS(1)));
     const int before = turns;
     brood_group_open(&batch, NULL);
-    for (int i = 0; i < 300; i++) SPAWN(&batch, task_return, NULL);
+    for (int i = 0; i < 100; i++) SPAWN(&batch, compute_briefly, NULL);
     CHECK_OK(brood_group_join(&batch, 0));
-    CHECK_LE(turns - before, 2 * 300);
+    CHECK_LE(turns - before, 3 * 100);
     brood_group_cancel(&outer);
     CHECK_OK(brood_group_join(&outer, 0));
 }

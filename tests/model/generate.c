@@ -6,6 +6,7 @@ enum { DEEPEST = 7 };
 struct generator {
     struct program *program;
     unsigned short state[3];
+    bool locked; // inside a STEP_LOCK, where another would be the caller's bug
 };
 
 static unsigned below(struct generator *generator, unsigned limit) {
@@ -31,6 +32,7 @@ static enum step_kind choose_kind(struct generator *generator, int depth) {
     for (;;) {
         const enum step_kind kind = branch ? branches[below(generator, TEST_LENGTH(branches))]
                                            : leaves[below(generator, TEST_LENGTH(leaves))];
+        if (kind == STEP_LOCK && generator->locked) continue;
         if (kind < STEP_SWALLOW || !generator->program->comparable) return kind;
     }
 }
@@ -58,18 +60,21 @@ static struct step *generate_step(struct generator *generator, int depth) {
         step->group.limit = below(generator, 4) ? 0 : 1 + below(generator, 2);
         step->group.same_worker = below(generator, 6) == 0;
     }
+    if (step->kind == STEP_LOCK) generator->locked = true;
     struct step **end = &step->body;
     for (unsigned left = body_length(generator, step->kind); left > 0; left--) {
         *end = generate_step(generator, depth + 1);
         end = &(*end)->next;
     }
+    if (step->kind == STEP_LOCK) generator->locked = false;
     return step;
 }
 
 void generate_program(struct program *program, uint64_t seed, bool comparable) {
     const uint64_t spread = seed * UINT64_C(0x9e3779b97f4a7c15);
     struct generator generator = {
-        program, {(uint16_t)(spread >> 16), (uint16_t)(spread >> 32), (uint16_t)(spread >> 48)}};
+        .program = program,
+        .state = {(uint16_t)(spread >> 16), (uint16_t)(spread >> 32), (uint16_t)(spread >> 48)}};
     program->seed = seed;
     program->comparable = comparable;
     program->step_count = 0;
