@@ -143,6 +143,8 @@ int brood__scope_close_eventful(struct scope *scope, int result) {
     // Whoever sent a notice has finished doing so: they were descendants, or held the token's lock.
     while (load_relaxed(&scope->notice_sent)) brood__read_mail(scope->worker);
     if (load_relaxed(&scope->shadows)) brood__shadows_dismiss(scope);
+    // Another thread may have cancelled an outer scope since the call that was cut short.
+    if (inbox_has_mail(&scope->worker->inbox)) brood__read_mail(scope->worker);
 
     if (!scope->shielded && scope->parent->cancelled) {
         scope->parent->cut_short |= scope->cut_short || result == -ECANCELED;
