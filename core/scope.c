@@ -40,19 +40,33 @@ static void cancel_subtree(struct scope *top) {
     }
 }
 
+enum { NOTICE_SENT = 1, NOTICE_POSTING = 2 };
+
 static void read_notice(struct message *message) {
     struct scope *const scope = container_of(message, struct scope, notice);
-    (void)exchange(&scope->notice_sent,
-                   false); // before reading the word: a later change sends again
+    // Before reading the word: a later change sends again.
+    fetch_and(&scope->notice_sent, (uint8_t)~NOTICE_SENT);
     brood__scope_refresh(scope);
 }
 
+// On return the worker's next blocking call sees the change, whoever's notice carries it.
 static void notify(struct scope *scope) {
     if (scope->worker == this_worker()) {
         brood__scope_refresh(scope);
-    } else if (!exchange(&scope->notice_sent, true)) {
+        return;
+    }
+    uint8_t state = load_relaxed(&scope->notice_sent);
+    while (!compare_swap(&scope->notice_sent, &state,
+                         state & NOTICE_SENT ? state : state + NOTICE_SENT + NOTICE_POSTING)) {
+    }
+    if (!(state & NOTICE_SENT)) {
         scope->notice.handle = read_notice;
         brood__post(scope->worker, &scope->notice);
+        fetch_sub(&scope->notice_sent, NOTICE_POSTING);
+    }
+    for (unsigned spins = 0; state & NOTICE_SENT && state != NOTICE_SENT;) {
+        await_other_thread(&spins);
+        state = load_acquire(&scope->notice_sent);
     }
 }
 

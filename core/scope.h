@@ -37,7 +37,7 @@ struct MAY_ALIAS scope {
 
     // Shared.
     atomic_bool cancel_called;
-    atomic_bool notice_sent; // `notice` is on its way to the worker
+    _Atomic uint8_t notice_sent; // bit 0: `notice` is on its way; above: senders still posting it
     _Atomic brood_time deadline;
     _Atomic(struct shadow *) shadows; // grows until the scope is exited
 
@@ -134,7 +134,7 @@ ALWAYS_INLINE void scope_init(struct scope *scope, enum scope_kind kind, struct 
     scope->shielded = false;
     scope->cut_short = false;
     atomic_init(&scope->cancel_called, false);
-    atomic_init(&scope->notice_sent, false);
+    atomic_init(&scope->notice_sent, 0);
     atomic_init(&scope->deadline, BROOD_FOREVER);
     atomic_init(&scope->shadows, NULL);
     scope->children = NULL;
