@@ -25,6 +25,7 @@ struct brood_runtime {
     bool borrowed;       // by brood_run(), which alone may stop it
     void *block;         // the allocation that holds this struct and the workers
     size_t block_size;
+    exception_state_fn exception_state; // NULL without a C++ runtime
     _Atomic(struct extension *) extensions[EXTENSION_SLOTS];
     _Atomic unsigned door; // the worker that gets submitted tasks; it changes if that one is stuck
 

@@ -15,11 +15,22 @@ __attribute__((constructor)) static void leave_worker_on_fork(void) {
     pthread_atfork(NULL, NULL, brood__worker_leave);
 }
 
+// The C++ runtime, if the process has one. The weak reference finds one that is linked statically.
+extern struct exception_state *__cxa_get_globals(void) __attribute__((weak));
+
+// Not for a worker's own thread: its creator may be a constructor, which holds the loader's lock.
+static exception_state_fn find_exception_state(void) {
+    if (__cxa_get_globals) return __cxa_get_globals;
+    void *const library = dlopen("libstdc++.so.6", RTLD_NOW | RTLD_NOLOAD);
+    return library ? (exception_state_fn)dlsym(library, "__cxa_get_globals") : NULL;
+}
+
 int brood__worker_init(struct worker *worker, struct brood_runtime *runtime, unsigned index) {
     worker->runtime = runtime;
     worker->index = worker->cursor = index;
     worker->ready_end = &worker->ready;
     worker->allowance = 1;
+    if (index == 0) runtime->exception_state = find_exception_state();
     atomic_init(&worker->advertised, runtime->config.workers == 1);
     scope_init_top(&worker->orphanage, SCOPE_PLAIN, worker);
     brood__timers_init(&worker->timers, worker_clock(worker));
@@ -42,21 +53,12 @@ void brood__worker_destroy(struct worker *worker) {
     brood__shadow_table_destroy(&worker->shadows);
 }
 
-// The C++ runtime, if the process has one. The weak reference finds one that is linked statically.
-extern struct exception_state *__cxa_get_globals(void) __attribute__((weak));
-
-static struct exception_state *find_exception_state(struct worker *worker) {
-    struct exception_state *(*get)(void) = __cxa_get_globals;
-    void *const library = get ? NULL : dlopen("libstdc++.so.6", RTLD_NOW | RTLD_NOLOAD);
-    if (library) get = (struct exception_state * (*)(void)) dlsym(library, "__cxa_get_globals");
-    return get ? get() : &worker->no_exceptions;
-}
-
 void brood__worker_enter(struct worker *worker) {
     brood__this_worker = worker;
     if (worker->errno_slot) return;
     worker->errno_slot = &errno;
-    worker->exceptions = find_exception_state(worker);
+    const exception_state_fn get = worker->runtime->exception_state;
+    worker->exceptions = get ? get() : &worker->no_exceptions;
     float_modes_save(&worker->default_modes);
 }
 

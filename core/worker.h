@@ -21,6 +21,8 @@ struct exception_state {
     unsigned uncaught;
 };
 
+typedef struct exception_state *(*exception_state_fn)(void); // returns the calling thread's
+
 // What this worker has seen of tasks that run one function; see core/placement.c.
 struct habit {
     brood_fn fn;

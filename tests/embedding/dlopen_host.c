@@ -1,5 +1,6 @@
-// A host that does not link the library: it loads the one named by its argument, runs a task on a
-// thread that is older than the library, and unloads it while that thread is still alive.
+// A host that does not link the library: it loads it, runs a task on a thread that is older than
+// the library, and unloads it while that thread is still alive. Then it loads a plug-in.
+// Usage: dlopen-host LIBRARY PLUGIN
 #include <brood/brood.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -34,7 +35,7 @@ static void *run_when_loaded(void *result) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2 || pthread_barrier_init(&next_step, NULL, 2) != 0) return EXIT_FAILURE;
+    if (argc != 3 || pthread_barrier_init(&next_step, NULL, 2) != 0) return EXIT_FAILURE;
     for (int round = 0; round < 3; round++) {
         pthread_t thread;
         int result = 0;
@@ -49,5 +50,6 @@ int main(int argc, char **argv) {
         printf("the task returned %d\n", result);
         if (result != -EDOM) return EXIT_FAILURE;
     }
-    return EXIT_SUCCESS;
+    library = dlopen(argv[2], RTLD_NOW | RTLD_LOCAL);
+    return *(const int *)find("plugin_result") == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -28,6 +28,9 @@ test(
     include_directories: public_include,
     dependencies: [dependency('dl'), threads_dep],
   ),
-  args: libbrood.get_shared_lib(),
+  args: [
+    libbrood.get_shared_lib(),
+    shared_module('plugin', 'dlopen_plugin.c', dependencies: brood_dep),
+  ],
   suite: 'io_uring',
 )
