@@ -88,6 +88,10 @@ static inline uint64_t deque_state(const struct deque *deque) {
 // it takes none, `*ripe_at` is when what it saw will have, or BROOD_FOREVER.
 bool brood__steal(struct worker *worker, brood_time *ripe_at);
 
+// Now and then between turns: looks at one advertiser, so that tasks left with a worker that is
+// held up still start when no worker is ever idle.
+void brood__patrol(struct worker *worker);
+
 // Wakes one sleeping worker to look for work, if there is one.
 void brood__summon(struct brood_runtime *runtime);
 

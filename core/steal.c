@@ -11,6 +11,7 @@
 #include "core/scheduler.h"
 
 #define OFFER_PATIENCE BROOD_US(500) // longer than it takes the chosen worker to wake
+#define PATROL_INTERVAL BROOD_MS(1)
 #define QUIET_SPELL BROOD_US(700)
 enum { VICTIMS_PER_LOOK = 8 };
 
@@ -45,8 +46,9 @@ static size_t take_over_offers(struct worker *thief, struct worker *victim) {
     return brood__adopt_offers(thief, victim);
 }
 
-// Returns how many tasks it took.
-static size_t look_at(struct worker *thief, struct worker *victim, brood_time *ripe_at) {
+// Takes jobs only once they have sat for `patience`. Returns how many tasks it took.
+static size_t look_at(struct worker *thief, struct worker *victim, brood_time patience,
+                      brood_time *ripe_at) {
     const uint64_t jobs = deque_state(&victim->deque);
     const uint64_t offers =
         (uint64_t)load_relaxed(&victim->adoptions) << 1 | inbox_has_mail(&victim->offers);
@@ -55,8 +57,8 @@ static size_t look_at(struct worker *thief, struct worker *victim, brood_time *r
 
     if (offers & 1 && offers_age >= OFFER_PATIENCE) return take_over_offers(thief, victim);
     if (jobs & 1) {
-        if (jobs_age >= thief->patience) return brood__deque_steal(&thief->deque, &victim->deque);
-        *ripe_at = time_min(*ripe_at, thief->now + thief->patience - jobs_age);
+        if (jobs_age >= patience) return brood__deque_steal(&thief->deque, &victim->deque);
+        *ripe_at = time_min(*ripe_at, time_add(thief->now - jobs_age, patience));
     } else if (!(offers & 1) && time_min(jobs_age, offers_age) >= QUIET_SPELL) {
         retract(thief, victim);
     }
@@ -74,7 +76,7 @@ bool brood__steal(struct worker *worker, brood_time *ripe_at) {
         if (victim < 0 || victim == first) break;
         if (first < 0) first = victim;
         worker->cursor = (unsigned)victim;
-        const size_t taken = look_at(worker, &runtime->workers[victim], ripe_at);
+        const size_t taken = look_at(worker, &runtime->workers[victim], worker->patience, ripe_at);
         if (taken > 0) {
             count_up(&worker->counters.steals, taken);
             worker->stole_at = worker->now;
@@ -84,4 +86,21 @@ bool brood__steal(struct worker *worker, brood_time *ripe_at) {
         }
     }
     return false;
+}
+
+void brood__patrol(struct worker *worker) {
+    struct brood_runtime *const runtime = worker->runtime;
+    const unsigned count = runtime->config.workers;
+    worker->patrol_at = count > 1 ? worker->now + PATROL_INTERVAL : BROOD_FOREVER;
+    const int victim =
+        worker_set_next(&runtime->advertisers, count, (worker->patrolled + 1) % count);
+    if (victim < 0) return;
+    worker->patrolled = (unsigned)victim;
+    if (worker->patrolled == worker->index) return;
+
+    brood_time ripe_at = BROOD_FOREVER;
+    const brood_time patience = deque_length(&worker->deque) > 0 ? BROOD_FOREVER : PATROL_INTERVAL;
+    const size_t taken = look_at(worker, &runtime->workers[victim], patience, &ripe_at);
+    count_up(&worker->counters.steals, taken);
+    if (taken > 0) advertise_jobs(worker);
 }

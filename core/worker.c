@@ -155,6 +155,7 @@ bool brood__worker_turn(struct worker *worker) {
     const bool unfinished = worker->driver->methods->poll(worker->driver);
     brood__fire_timers(worker);
     stack_pools_review(&worker->stacks);
+    if (unlikely(worker->now >= worker->patrol_at)) brood__patrol(worker);
 
     worker->ticked_at = worker->now;
     worker->turn_ends = worker->now + TURN_LENGTH;

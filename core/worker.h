@@ -74,6 +74,8 @@ struct worker {
     unsigned cursor; // which worker to look at next
     bool contacted;  // another thread has sent or lost work to it since it was last idle
     brood_time spin_limit, patience, stole_at;
+    brood_time patrol_at;
+    unsigned patrolled; // the worker that it last looked at
     uint64_t buried_state;
     brood_time rescue_at;
     unsigned rescued_trees;

@@ -212,6 +212,22 @@ TASK_TEST(task_left_to_a_hogged_worker_is_run_by_one_that_is_never_idle, .worker
     CHECK_OK(brood_group_join(&group, 0));
 }
 
+static int spawn_twenty_and_hog(void *ran) {
+    brood_group group;
+    brood_group_open(&group, NULL);
+    for (int i = 0; i < 20; i++) SPAWN(&group, task_count, ran);
+    return brood_group_join(&group, hog_until_all_have_run(ran));
+}
+
+TASK_TEST(task_spawned_by_a_hog_is_run_by_a_worker_that_is_never_idle, .workers = 2) {
+    atomic_int ran = 0;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    SPAWN_ON(1, &group, spawn_twenty_and_hog, &ran);
+    while (ran < 21) CHECK_OK(brood_yield());
+    CHECK_OK(brood_group_join(&group, 0));
+}
+
 TASK_TEST(every_busy_loop_notices_a_deadline) {
     for (size_t i = 0; i < TEST_LENGTH(busy_loops); i++) {
         brood_group group;
