@@ -51,17 +51,15 @@ static int feed_next(struct feed *feed, const void **data, const char *caller) {
     struct operation *const operation = &feed->operation;
     feed_enter(feed, caller);
     *data = NULL;
-    int result = checkpoint(operation->task);
-    if (result < 0) return result;
-    if (feed->has_ring) {
-        result = brood__multishot_next(&feed->multishot, !feed->stopped, data);
+    if (feed->has_ring || feed->stopped) {
+        int result = checkpoint(operation->task);
+        if (result == 0) result = brood__multishot_next(&feed->multishot, !feed->stopped, data);
         if (result != -EAGAIN) return result;
+        if (feed->stopped) return -ENODATA;
     }
-    if (feed->stopped) return -ENODATA;
-    if (operation->closed) return -EBADF;
     if (operation->code == OPERATION_ACCEPT) return operation_dispatch(operation);
     operation->bytes.size = LENT_BUFFER_SIZE;
-    result = operation_dispatch(operation);
+    const int result = operation_dispatch(operation);
     if (result > 0) *data = feed->allocated = operation->bytes.buffer;
     return result;
 }

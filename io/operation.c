@@ -1,5 +1,9 @@
 #include "io/operation.h"
 
+int brood__operation_refuse(struct operation *operation, int error) {
+    return checkpoint(operation->task) < 0 ? -ECANCELED : error;
+}
+
 int brood__perform(struct operation *operation, const char *caller) {
     return operation_perform(operation, caller);
 }
@@ -10,18 +14,17 @@ static int dispatch_at(struct operation *operation) {
 }
 
 int brood__perform_at(struct operation *operation, const char *caller) {
-    const int result = operation_begin(operation, caller);
-    return result < 0 ? result : dispatch_at(operation);
+    operation_begin(operation, caller);
+    return dispatch_at(operation);
 }
 
 int brood__perform_pair(struct operation *operation, int other, const char *caller) {
-    int result = operation_begin(operation, caller);
-    if (result < 0) return result;
+    operation_begin(operation, caller);
     const bool paths = operation->code == OPERATION_RENAME;
     if (paths && other == AT_FDCWD) return dispatch_at(operation);
     struct hold hold;
-    result = hold_take(&hold, operation, other);
-    if (result < 0) return result;
+    int result = hold_take(&hold, operation, other);
+    if (result < 0) return brood__operation_refuse(operation, result);
     result = paths ? dispatch_at(operation) : operation_holding(operation, operation_dispatch);
     hold_drop(&hold);
     return result;

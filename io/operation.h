@@ -120,33 +120,40 @@ int brood__driver_fail(const char *step, int code);
 // Stops the process if a driver that is being closed is still in use.
 void brood__io_driver_check_idle(const struct io_driver *driver);
 
-// Binds the operation to the calling task. Returns 0 or -ECANCELED.
-ALWAYS_INLINE int operation_begin(struct operation *operation, const char *caller) {
+// Binds the operation to the calling task. `caller` is the public function's name.
+ALWAYS_INLINE void operation_begin(struct operation *operation, const char *caller) {
     operation->task = require_task(caller);
     operation->worker = operation->task->worker;
-    return checkpoint(operation->task);
 }
 
+// Passes a checkpoint, then has the driver carry the operation out. Other tasks may run at the
+// checkpoint, so the descriptors must be held already.
 ALWAYS_INLINE int operation_dispatch(struct operation *operation) {
+    const int result = checkpoint(operation->task);
+    if (unlikely(result < 0)) return result;
+    if (unlikely(operation->closed)) return -EBADF;
     return io_driver_of(operation->worker)->perform(operation);
 }
+
+// Returns why a descriptor could not be held, unless the task is cancelled anyway.
+int brood__operation_refuse(struct operation *operation, int error);
 
 // Runs `perform` on a begun operation while holding its `fd`.
 ALWAYS_INLINE int operation_holding(struct operation *operation,
                                     int (*perform)(struct operation *operation)) {
     struct hold hold;
     int result = hold_take(&hold, operation, operation->fd);
-    if (unlikely(result < 0)) return result;
+    if (unlikely(result < 0)) return brood__operation_refuse(operation, result);
     operation->descriptor = hold.descriptor;
     result = perform(operation);
     hold_drop(&hold);
     return result;
 }
 
-// The whole of a call on one descriptor. `caller` is the public function's name.
+// The whole of a call on one descriptor.
 ALWAYS_INLINE int operation_perform(struct operation *operation, const char *caller) {
-    const int result = operation_begin(operation, caller);
-    return unlikely(result < 0) ? result : operation_holding(operation, operation_dispatch);
+    operation_begin(operation, caller);
+    return operation_holding(operation, operation_dispatch);
 }
 
 // The same, out of line. Every return after a system call is mispredicted, so the hottest calls

@@ -37,15 +37,16 @@ static int drop_all(struct operation *operation, struct hold *holds) {
 
 static int poll_set(struct pollfd *set, size_t count, const char *caller) {
     struct operation operation = {.code = OPERATION_POLL, .poll = {set, count}};
-    int result = operation_begin(&operation, caller);
-    if (result < 0) return result;
+    operation_begin(&operation, caller);
     struct hold nearby[HOLDS_ON_STACK];
     struct hold *const holds =
         count <= HOLDS_ON_STACK ? nearby : brood_allocate(count * sizeof *holds);
     if (!holds) return brood_fail(-ENOMEM, "out of memory for polling %zu descriptors", count);
 
-    result = hold_all(&operation, holds);
-    if (result == 0) result = operation_dispatch(&operation);
+    int result = hold_all(&operation, holds);
+    if (result == 0) result = checkpoint(operation.task);
+    // Even if one descriptor is closed, the others have something to report.
+    if (result == 0) result = io_driver_of(operation.worker)->perform(&operation);
     const int ready = drop_all(&operation, holds);
     if (holds != nearby) brood_release(holds, count * sizeof *holds);
     return result >= 0 || result == -EBADF ? ready : result;

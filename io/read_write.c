@@ -27,23 +27,35 @@ static int move_parts(enum operation_code code, int fd, struct transfer transfer
                           caller);
 }
 
-static int move_all(enum operation_code code, int fd, struct transfer transfer, size_t *moved,
-                    const char *caller) {
-    if (moved) *moved = 0;
-    if (!is_valid(transfer)) return -EINVAL;
-    struct parts_cursor cursor = {.left = transfer};
-    parts_advance(&cursor, 0);
-    if (cursor.left.count == 0) return checkpoint(require_task(caller));
-    while (cursor.left.count > 0) {
-        struct operation operation = {.code = code, .fd = fd, .transfer = parts_next(&cursor)};
-        const int result = operation_perform(&operation, caller);
-        if (result < 0) return result;
+struct whole_transfer {
+    struct operation operation;
+    size_t moved;
+};
 
-        if (moved) *moved += (size_t)result;
-        if (result == 0 || operation.ended) return code == OPERATION_READ ? -ENODATA : -EIO;
+static int move_until_done(struct operation *operation) {
+    struct parts_cursor cursor = {.left = operation->transfer};
+    parts_advance(&cursor, 0);
+    if (cursor.left.count == 0) return checkpoint(operation->task);
+    while (cursor.left.count > 0) {
+        operation->transfer = parts_next(&cursor);
+        const int result = operation_dispatch(operation);
+        if (result < 0) return result;
+        container_of(operation, struct whole_transfer, operation)->moved += (size_t)result;
+        if (result == 0 || operation->ended)
+            return operation->code == OPERATION_READ ? -ENODATA : -EIO;
         parts_advance(&cursor, (size_t)result);
     }
     return 0;
+}
+
+static int move_all(enum operation_code code, int fd, struct transfer transfer, size_t *moved,
+                    const char *caller) {
+    struct whole_transfer whole = {.operation = {.code = code, .fd = fd, .transfer = transfer}};
+    operation_begin(&whole.operation, caller);
+    const int result =
+        is_valid(transfer) ? operation_holding(&whole.operation, move_until_done) : -EINVAL;
+    if (moved) *moved = whole.moved;
+    return result;
 }
 
 static int move_whole_buffer(enum operation_code code, int fd, const void *buffer, size_t size,

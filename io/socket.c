@@ -45,14 +45,12 @@ static bool is_stream(int fd) {
 static int receive_until_full(struct operation *operation) {
     int received = 0;
     for (;;) {
-        int result = operation_dispatch(operation);
+        const int result = operation_dispatch(operation);
         if (result <= 0) return received ? received : result;
         received += result;
         operation->bytes.buffer = (char *)operation->bytes.buffer + result;
         operation->bytes.size -= (size_t)result;
         if (operation->bytes.size == 0 || !is_stream(operation->fd)) return received;
-        result = checkpoint(operation->task);
-        if (result < 0) return received;
     }
 }
 
@@ -64,8 +62,8 @@ int brood_recv(int fd, void *buffer, size_t size, int flags) {
     struct operation operation = on_bytes(OPERATION_RECV, fd, buffer, size, flags & ~MSG_WAITALL);
     if (likely(!(flags & MSG_WAITALL))) return brood__perform(&operation, __func__);
     if (flags & MSG_PEEK) return refuse_wait_all();
-    const int result = operation_begin(&operation, __func__);
-    return result < 0 ? result : operation_holding(&operation, receive_until_full);
+    operation_begin(&operation, __func__);
+    return operation_holding(&operation, receive_until_full);
 }
 
 int brood_send(int fd, const void *buffer, size_t size, int flags) {

@@ -1,9 +1,9 @@
 // Reads and writes of files that never wait on a peer.
 //
 // A read first takes what the page cache has, with RWF_NOWAIT, which is faster than any ring. The
-// rest goes to the driver, or to the pool if it uses the file's position: a ring does not lock the
-// position, so calls through duplicates of a descriptor would overwrite each other. Buffered
-// writes go to the pool too, since a ring would only give them to a slower thread of its own.
+// rest goes to the driver, with two exceptions that go to the pool. A ring does not lock the file's
+// position, so calls through duplicates of a descriptor would overwrite each other. And it would
+// give buffered writes, and reads that refuse RWF_NOWAIT, to a slower thread of its own.
 #include "io/bare_system_call.h"
 #include "io/native/native.h"
 #include "io/parts.h"
@@ -37,19 +37,23 @@ static bool is_in_memory(int fd) {
     return fcntl(fd, F_GET_SEALS) >= 0;
 }
 
-// Returns -EAGAIN if the read might have to wait.
+// Returns -EAGAIN if the read would wait, or -EOPNOTSUPP if the file system cannot tell.
 ALWAYS_INLINE int read_cached(struct operation *operation) {
     const struct transfer *const transfer = &operation->transfer;
     const int result = bare_system_call(SYS_preadv2, operation->fd, transfer->parts,
                                         transfer->count, transfer->offset, 0, RWF_NOWAIT);
-    if (likely(result != -EOPNOTSUPP && result != -EINTR)) return result;
-    return is_in_memory(operation->fd) ? brood__system_call(operation) : -EAGAIN;
+    if (likely(result != -EOPNOTSUPP)) return result == -EINTR ? -EAGAIN : result;
+    return is_in_memory(operation->fd) ? brood__system_call(operation) : result;
 }
 
-static int transfer_waiting(struct operation *operation) {
-    const bool for_pool = operation->transfer.offset == AT_POSITION ||
-                          (operation->code == OPERATION_WRITE && !has_direct_flag(operation->fd));
-    return for_pool ? brood__pool_execute(operation) : native_execute(operation);
+static bool needs_wait(int result) {
+    return result == -EAGAIN || result == -EOPNOTSUPP;
+}
+
+static int transfer_waiting(struct operation *operation, int first_result) {
+    const bool suits_ring = operation->transfer.offset != AT_POSITION && first_result == -EAGAIN &&
+                            (operation->code == OPERATION_READ || has_direct_flag(operation->fd));
+    return suits_ring ? native_execute(operation) : brood__pool_execute(operation);
 }
 
 // Goes on after a first attempt that returned `result`, until the end, an error or a cancel.
@@ -57,7 +61,7 @@ NOINLINE static int finish(struct operation *operation, size_t size, int result,
     struct parts_cursor cursor = {.left = operation->transfer};
     int done = 0;
     for (;;) {
-        if (result == -EAGAIN) result = transfer_waiting(operation);
+        if (needs_wait(result)) result = transfer_waiting(operation, result);
         operation->ended = result == 0;
         if (result <= 0) return done ? done : result;
         done += result;
@@ -82,10 +86,10 @@ int brood__native_read_file(struct operation *operation) {
     const size_t size = parts_size(&operation->transfer);
     const bool direct = is_direct(operation, size);
     const int result = direct ? -EAGAIN : read_cached(operation);
-    if (likely((size_t)result == size) || (result <= 0 && result != -EAGAIN)) return result;
+    if (likely((size_t)result == size) || (result <= 0 && !needs_wait(result))) return result;
     if (operation->transfer.offset == AT_POSITION &&
         brood__descriptor_classify(operation->fd) != KIND_FILE) {
-        return result;
+        return needs_wait(result) ? -EAGAIN : result;
     }
     return finish(operation, size, result, !direct);
 }

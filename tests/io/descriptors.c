@@ -69,6 +69,28 @@ TASK_TEST(close_racing_the_start_of_a_call_ends_it, .min_workers = 2) {
     }
 }
 
+// Gives the number to another socket as soon as it is free.
+static int close_and_reuse(void *arg) {
+    struct channel *const channel = arg;
+    CHECK_OK(brood_close(channel->near));
+    *channel = open_channel(UNIX_SOCKET);
+    return 0;
+}
+
+// None of these calls waits, but one of them lets the closer run because the turn is over.
+TASK_TEST(call_that_gives_up_its_turn_never_reaches_a_reused_number, .workers = 1) {
+    const int fd = open("/dev/null", O_WRONLY);
+    struct channel reused = {fd, -1};
+    brood_group group;
+    OPEN(&group);
+    SPAWN(&group, close_and_reuse, &reused);
+    int result = 0;
+    while (reused.far < 0) result = brood_write_all(fd, "x", 1, NULL);
+    CHECK_EQ(result, -EBADF);
+    CHECK_OK(brood_group_join(&group, 0));
+    close_channel(reused);
+}
+
 PLAIN_TEST(plain_thread_closes_under_two_runtimes) {
     const struct channel channel = open_channel(UNIX_SOCKET);
     brood_runtime *runtimes[2];

@@ -133,6 +133,35 @@ TASK_TEST(refused_submit_delays_a_read_but_never_outlives_it, .workers = 1) {
     close_channel(channel);
 }
 
+static int use_everything(void *unused) {
+    const int file = brood_open(test_path("file"), O_WRONLY | O_CREAT, 0600);
+    CHECK_OK(brood_fsync(file) | brood_close(file));
+    CHECK_OK(brood_to_thread(task_return, NULL));
+    const struct channel channel = open_channel(UNIX_SOCKET);
+    brood_receiver *receiver = NULL;
+    const void *data = NULL;
+    REQUIRE_OK(brood_receiver_open(&receiver, channel.near));
+    CHECK_EQ(write(channel.far, "x", 1), 1);
+    CHECK_EQ(brood_receiver_next(receiver, &data), 1);
+    brood_receiver_close(receiver);
+    close_channel(channel);
+    return pass_a_byte(unused);
+}
+
+PLAIN_TEST(hundred_starts_and_stops_with_io_leak_nothing) {
+    const brood_config config = {.workers = 2};
+    unsigned threads = 0;
+    unsigned mappings = 0;
+    for (int round = -10; round < 100; round++) {
+        if (round == 0) threads = test_count_threads();
+        if (round == 0) mappings = test_count_mappings();
+        CHECK_GE(brood_run(&config, use_everything, NULL), 0);
+    }
+    // The kernel's own threads end a little later, and the allocator may have taken a new region.
+    while (test_count_threads() > threads + 1) usleep(1000);
+    if (!TEST_SANITIZED) CHECK_LE(test_count_mappings(), mappings + 20);
+}
+
 static void spawn_readers(brood_group *group, int fd, int count) {
     brood_group_open(group, NULL);
     for (int index = 0; index < count; index++) SPAWN(group, task_read_byte, AS_ARG(fd));
