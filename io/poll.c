@@ -9,9 +9,9 @@ enum { HOLDS_ON_STACK = 2 };
 
 // Holds what it can. The holds of the rest get no entry, and look closed unless they are skipped.
 // Returns 0 or -ENOMEM.
-static int hold_all(struct operation *operation, struct hold *holds) {
+static int hold_all(struct operation *operation, struct hold *holds, size_t count) {
     int failure = 0;
-    for (size_t index = 0; index < operation->poll.count; index++) {
+    for (size_t index = 0; index < count; index++) {
         const int fd = operation->poll.set[index].fd;
         const int result = hold_take(&holds[index], operation, fd);
         if (result == 0) continue;
@@ -24,10 +24,10 @@ static int hold_all(struct operation *operation, struct hold *holds) {
 }
 
 // Returns how many descriptors have something to report.
-static int drop_all(struct operation *operation, struct hold *holds) {
+static int drop_all(struct pollfd *set, struct hold *holds, size_t count) {
     int ready = 0;
-    for (size_t index = 0; index < operation->poll.count; index++) {
-        struct pollfd *const entry = &operation->poll.set[index];
+    for (size_t index = 0; index < count; index++) {
+        struct pollfd *const entry = &set[index];
         if (holds[index].descriptor) hold_drop(&holds[index]);
         if (holds[index].closed) entry->revents = POLLNVAL;
         ready += entry->revents != 0;
@@ -43,11 +43,11 @@ static int poll_set(struct pollfd *set, size_t count, const char *caller) {
         count <= HOLDS_ON_STACK ? nearby : brood_allocate(count * sizeof *holds);
     if (!holds) return brood_fail(-ENOMEM, "out of memory for polling %zu descriptors", count);
 
-    int result = hold_all(&operation, holds);
+    int result = hold_all(&operation, holds, count);
     if (result == 0) result = checkpoint(operation.task);
     // Even if one descriptor is closed, the others have something to report.
     if (result == 0) result = io_driver_of(operation.worker)->perform(&operation);
-    const int ready = drop_all(&operation, holds);
+    const int ready = drop_all(set, holds, count);
     if (holds != nearby) brood_release(holds, count * sizeof *holds);
     return result >= 0 || result == -EBADF ? ready : result;
 }

@@ -27,7 +27,7 @@ TASK_TEST(close_ends_calls_on_every_worker) {
         }
         sleep_shielded(BROOD_MS(2));
         CHECK_OK(brood_close(fd));
-        CHECK_EQ(brood_close(fd), -EBADF);
+
         CHECK_OK(brood_group_join(&group, 0));
         CHECK(!is_open(fd));
         close(writes ? channel.near : channel.far);
@@ -41,6 +41,7 @@ TASK_TEST(number_is_not_reused_until_the_last_call_returns, .workers = 1) {
     SPAWN(&group, task_expect_closed, AS_ARG(channel.near));
     settle();
     CHECK_OK(brood_close(channel.near));
+    CHECK_EQ(brood_close(channel.near), -EBADF);
     CHECK(is_open(channel.near));
     CHECK_EQ(brood_write(channel.near, "x", 1), -EBADF);
     CHECK_OK(brood_group_join(&group, 0));

@@ -109,7 +109,8 @@ PLAIN_TEST(second_ring_without_memory_shrinks_or_gives_way_to_epoll, .isolated =
     rings_made = 0;
     CHECK_EQ(run_on(BROOD_DRIVER_IO_URING), BROOD_DRIVER_IO_URING);
     CHECK_GE(rings_made, 3);
-    most_entries_after_first = rings_made = 0;
+    most_entries_after_first = 0;
+    rings_made = 0;
     CHECK_EQ(run_on(BROOD_DRIVER_AUTO), BROOD_DRIVER_IO_URING);
     rings_made = 0;
     CHECK_EQ(run_on(BROOD_DRIVER_IO_URING), -ENOMEM);

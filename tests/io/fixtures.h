@@ -49,8 +49,8 @@ struct flow {
     int fd;
     size_t size;
 };
-int task_write_flow(void *flow);
-int task_read_flow(void *flow);
+int task_write_flow(void *arg);
+int task_read_flow(void *arg);
 
 // The result of `call` under a timeout.
 #define WITHIN(timeout, call)                                                                      \
