@@ -35,8 +35,8 @@ install_packages() {
             say "apt has no $package; going on without it."
         fi
     done
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "${available[@]}" >&2 </dev/null
+    quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${available[@]}" </dev/null
 }
 
 # require LIST...: installs what is missing from these lists in scripts/packages/.
