@@ -80,6 +80,7 @@ library_settings = {
 library_sources = []
 subdir('core')
 subdir('io')
+subdir('observe')
 subdir('sim')
 subdir('patterns')
 

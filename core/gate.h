@@ -66,6 +66,7 @@ struct gate_rules {
     int (*attempt)(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter);
     int64_t floor, cost; // for gates that count: a waiter passes above `floor`, and takes `cost`
     int64_t ceiling;     // what the count may keep once the waiters have had their share
+    size_t offset;       // of the gate in the object that users know
 };
 
 // Those to be told once the server has left, oldest first. They are chained by `next`.
@@ -108,9 +109,12 @@ ALWAYS_INLINE void wait_init(struct wait *wait, struct task *task, bool several)
     wait->several = several;
 }
 
-// Returns 0 once a waiter has been granted, or -ECANCELED.
-ALWAYS_INLINE int wait_finish(struct wait *wait, const char *what) {
-    if (likely(wait->task)) return brood__park(wait->task, what, brood__wait_abort, wait);
+// Returns 0 once a waiter has been granted, or -ECANCELED. `what` and `object` are for task dumps.
+ALWAYS_INLINE int wait_finish(struct wait *wait, const char *what, const void *object) {
+    if (likely(wait->task)) {
+        wait->task->waiting_on = object;
+        return brood__park(wait->task, what, brood__wait_abort, wait);
+    }
     brood__wait_block_thread(wait);
     return 0;
 }

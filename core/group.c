@@ -179,6 +179,7 @@ int brood_group_join(brood_group *public_group, int result) {
         group->joining = true;
         task->state = TASK_PARKED; // with no abort hook, and without becoming a resident
         task->waiting_for = "group";
+        task->parked_at = task->worker->now;
         struct worker *const worker = this_worker();
         task_suspend(worker, task, brood__next_task(worker));
     }

@@ -55,7 +55,8 @@ static inline int attempt_owned(struct gate *gate, const struct gate_rules *rule
     return attempt(gate, waiter, false);
 }
 
-static const struct gate_rules shared_rules = {.attempt = attempt_shared};
+static const struct gate_rules shared_rules = {.attempt = attempt_shared,
+                                               .offset = offsetof(struct brood_queue, gate)};
 static const struct gate_rules owned_rules = {.attempt = attempt_owned};
 
 // Returns true if the caller has the queue to itself, until bias_leave().
@@ -122,7 +123,7 @@ static NOINLINE int wait_owned(struct brood_queue *queue, enum ring_end end, voi
     waiter.line = (uint8_t)end;
     join_line_owned(queue, &waiter);
     bias_leave(&queue->bias);
-    if (likely(wait_finish(&wait, waiting_for(end)) == 0)) return waiter.result;
+    if (likely(wait_finish(&wait, waiting_for(end), queue) == 0)) return waiter.result;
     brood__queue_withdraw(queue, &waiter);
     return -ECANCELED;
 }
@@ -307,7 +308,8 @@ static int attempt_join(struct gate *gate, const struct gate_rules *rules, struc
     return all_done(container_of(gate, struct brood_queue, joiners)) ? 0 : -EAGAIN;
 }
 
-static const struct gate_rules join_rules = {.attempt = attempt_join};
+static const struct gate_rules join_rules = {.attempt = attempt_join,
+                                             .offset = offsetof(struct brood_queue, joiners)};
 
 int brood_queue_task_done(brood_queue *queue) {
     bool last = false;

@@ -101,6 +101,7 @@ static bool start_failed(const struct brood_runtime *runtime) {
 // On the worker's own thread.
 static int open_worker(struct worker *worker) {
     struct brood_runtime *const runtime = worker->runtime;
+    worker->thread_id = gettid();
     if (!brood__signal_stack_open(&worker->signal_stack)) {
         return brood_fail(-ENOMEM, "cannot map a worker's signal stack (see RLIMIT_AS)");
     }

@@ -54,7 +54,8 @@ static int wait_for_any(brood_select_case *cases, size_t count, struct waiter *w
         brood__queue_join_line(option->queue, &waiters[joined]);
     }
 
-    const struct waiter *const chosen = wait_finish(&wait, "select") == 0 ? wait.granted : NULL;
+    const struct waiter *const chosen =
+        wait_finish(&wait, "select", NULL) == 0 ? wait.granted : NULL;
     for (size_t i = 0; i < joined; i++) {
         if (cases[i].queue && &waiters[i] != chosen)
             brood__queue_withdraw(cases[i].queue, &waiters[i]);

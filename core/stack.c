@@ -25,8 +25,6 @@
 enum {
     SLAB_STACKS_MIN = 4,
     SLAB_STACKS_MAX = 64,
-    TOP_OFFSETS =
-        19, // cache lines by which tops differ; more would push idle tasks onto a second page
     TRIM_BATCH = 256, // stacks given back between two turns
 };
 #define SLAB_BYTES_MAX ((size_t)32 << 20)
@@ -36,13 +34,6 @@ size_t brood__stack_size(size_t requested) {
     size_t size = STACK_SIZE_MIN;
     while (size < requested) size *= 2;
     return size;
-}
-
-// The extra page holds the task and the offset. It also makes the count of pages odd, which spreads
-// the tops over the sets of the TLB.
-static size_t cell_size(const struct stack_pool *pool) {
-    const size_t page = (size_t)getpagesize();
-    return STACK_GUARD_SIZE + (pool->stack_size + page - 1) / page * page + page;
 }
 
 static uint64_t all_of(const struct slab *slab) {
@@ -66,7 +57,7 @@ static bool install_guard(char *guard) {
 static bool add_slab(struct stack_pool *pool) {
     struct slab *const slab = brood_allocate(sizeof *slab);
     if (!slab) return false;
-    const size_t cell = cell_size(pool);
+    const size_t cell = stack_cell_size(pool->stack_size);
     size_t count = SLAB_STACKS_MIN;
     while (count < pool->carved && count < SLAB_STACKS_MAX) count *= 2;
     while (count > 1 && count * cell > SLAB_BYTES_MAX) count /= 2;
@@ -87,7 +78,7 @@ static bool add_slab(struct stack_pool *pool) {
 
 static void remove_slab(struct slab *slab) {
     list_remove(&slab->link);
-    munmap(slab->base, slab->count * cell_size(slab->pool));
+    munmap(slab->base, slab->count * stack_cell_size(slab->pool->stack_size));
     brood_release(slab, sizeof *slab);
 }
 
@@ -101,7 +92,7 @@ struct task *brood__stack_carve(struct stack_pool *pool) {
     struct slab *const slab = container_of(pool->roomy_slabs, struct slab, link);
     const unsigned index = (unsigned)__builtin_ctzll(slab->cold);
     const uint64_t bit = UINT64_C(1) << index;
-    char *const cell = slab->base + index * cell_size(pool);
+    char *const cell = slab->base + index * stack_cell_size(pool->stack_size);
     if (!(slab->guarded & bit) && !install_guard(cell)) {
         if (slab->cold == all_of(slab)) remove_slab(slab);
         return NULL;
@@ -111,12 +102,14 @@ struct task *brood__stack_carve(struct stack_pool *pool) {
     if (!slab->cold) refile(slab);
 
     const size_t lines =
-        (sizeof(struct task) + CACHE_LINE - 1) / CACHE_LINE + pool->carved++ % TOP_OFFSETS;
-    struct task *const task = (void *)(cell + cell_size(pool) - lines * CACHE_LINE);
+        (sizeof(struct task) + CACHE_LINE - 1) / CACHE_LINE + pool->carved++ % STACK_TOP_OFFSETS;
+    struct task *const task =
+        (void *)(cell + stack_cell_size(pool->stack_size) - lines * CACHE_LINE);
     *task = (struct task){.runnable.started = true,
                           .worker = pool->worker,
                           .scope = &task->root,
                           .slab = slab,
+                          .descriptor = -1,
                           .stack_bottom = cell + STACK_GUARD_SIZE};
     scope_init(&task->root, SCOPE_TASK_ROOT, pool->worker, task);
     task->valgrind_id = VALGRIND_STACK_REGISTER(task->stack_bottom, task);
@@ -132,11 +125,11 @@ static void give_back(struct stack_pool *pool) {
     VALGRIND_STACK_DEREGISTER(task->valgrind_id);
     brood__context_destroy(&task->context);
     pool->carved--;
-    slab->cold |= UINT64_C(1) << (size_t)(bottom - slab->base) / cell_size(pool);
+    slab->cold |= UINT64_C(1) << (size_t)(bottom - slab->base) / stack_cell_size(pool->stack_size);
     if (slab->cold == all_of(slab)) {
         remove_slab(slab);
     } else {
-        madvise(bottom, cell_size(pool) - STACK_GUARD_SIZE, MADV_DONTNEED);
+        madvise(bottom, stack_cell_size(pool->stack_size) - STACK_GUARD_SIZE, MADV_DONTNEED);
         refile(slab);
     }
 }

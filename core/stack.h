@@ -3,6 +3,8 @@
 #pragma once
 #include "core/task.h"
 
+#include <unistd.h>
+
 // Wide, so that a large frame compiled without stack probes is unlikely to jump it.
 #define STACK_GUARD_SIZE ((size_t)64 << 10)
 #define STACK_SIZE_MIN ((size_t)16 << 10)
@@ -10,6 +12,9 @@
 #define STACK_SIZE_MAX ((size_t)1 << 30)
 
 enum { STACKS_KEPT = 16 }; // idle stacks that are never given back
+
+// Cache lines by which tops differ; more would push idle tasks onto a second page.
+enum { STACK_TOP_OFFSETS = 19 };
 
 // The stacks of one size.
 struct stack_pool {
@@ -32,6 +37,13 @@ struct slab {
     uint64_t cold;    // by bit: stacks that hold no task and no memory
     uint64_t guarded; // by bit: stacks whose guard is in place
 };
+
+// The size of a stack's cell in its slab. The extra page holds the task and the offset. It also
+// makes the count of pages odd, which spreads the tops over the sets of the TLB.
+static inline size_t stack_cell_size(size_t stack_size) {
+    const size_t page = (size_t)getpagesize();
+    return STACK_GUARD_SIZE + (stack_size + page - 1) / page * page + page;
+}
 
 // Rounds a requested size to one that pools are kept for.
 size_t brood__stack_size(size_t requested);

@@ -1,5 +1,6 @@
 // Mutexes, events, semaphores and conditions: each is a gate that counts, with its own rules.
 #include "core/gate.h"
+#include "core/mutex.h"
 
 #include <brood/scope.h>
 #include <brood/sync.h>
@@ -57,12 +58,6 @@ ALWAYS_INLINE void add(struct gate *gate, const struct gate_rules *rules, uint64
     }
     gate_tell(gate, rules, news);
 }
-
-struct MAY_ALIAS mutex {
-    struct gate gate;
-    _Atomic uint64_t holder; // a task's identity
-    _Atomic(const struct worker *) holder_worker;
-};
 
 _Static_assert(sizeof(struct mutex) <= sizeof(brood_mutex), "brood_mutex is too small");
 _Static_assert(sizeof(struct gate) <= sizeof(brood_event), "brood_event is too small");
@@ -168,7 +163,7 @@ int brood_condition_wait(brood_condition *condition, brood_mutex *mutex) {
     struct waiter waiter = {.wait = &wait, .line = LINE_PASS};
     brood__gate_join(gate, &condition_rules, &waiter);
     brood_mutex_unlock(mutex);
-    result = wait_finish(&wait, "condition");
+    result = wait_finish(&wait, "condition", condition);
     if (result < 0) brood__gate_withdraw(gate, &condition_rules, &waiter);
 
     brood_scope shield;

@@ -40,7 +40,11 @@ struct task {
 
     abort_hook abort; // NULL unless parked and not yet asked to stop
     void *abort_arg;
-    const char *waiting_for; // while parked: a string literal
+
+    // For task dumps, while it is parked.
+    const char *waiting_for; // a string literal
+    brood_time parked_at;
+    const void *waiting_on; // at a gate: the queue or lock
 
     struct job job;
     struct order *order; // NULL after a plain spawn
@@ -52,9 +56,14 @@ struct task {
     struct slab *slab;
     char *stack_bottom; // the guard ends here
     unsigned valgrind_id;
+    int descriptor; // for task dumps: the one whose I/O it waits for, or negative
 
     struct scope root; // ties the task into its group's scope
 };
+
+static inline bool task_parked(const struct task *task) {
+    return task->state == TASK_PARKED;
+}
 
 // Returns a number that no other task of the process has had.
 uint64_t brood__task_identity(struct task *task);

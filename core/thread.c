@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 int brood__thread_start(pthread_t *thread, const char *name, void *(*main)(void *), void *arg) {
-    // These concern the thread that causes them, or a profiler that samples it.
-    static const int unblocked[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
-                                    SIGTRAP, SIGSYS, SIGABRT, SIGPROF};
+    // These concern the thread that causes them, or a profiler or task dump that samples it.
+    static const int unblocked[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL, SIGTRAP,
+                                    SIGSYS,  SIGABRT, SIGPROF, SIGURG};
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);

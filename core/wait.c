@@ -84,6 +84,7 @@ int brood__park(struct task *task, const char *what, abort_hook abort, void *arg
     task->abort = abort;
     task->abort_arg = arg;
     task->waiting_for = what;
+    task->parked_at = task->worker->now;
     struct worker *const worker = this_worker();
     task_suspend(worker, task, next_task(worker));
     if (likely(!task->aborted)) return 0;

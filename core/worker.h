@@ -81,6 +81,7 @@ struct worker {
     unsigned rescued_trees;
     void *signal_stack;
     pthread_t thread;
+    pid_t thread_id; // 0 if it is simulated on another's thread
 
     // Written by the owner, read by thieves.
     alignas(CACHE_LINE) struct deque deque;

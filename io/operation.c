@@ -61,7 +61,9 @@ static const char *const names[] = {
 int brood__operation_park(struct operation *operation, abort_hook abort, void *arg) {
     operation->parked = true;
     operation->stopped = false;
+    operation->task->descriptor = operation->descriptor ? operation->fd : -1;
     const int result = brood__park(operation->task, names[operation->code], abort, arg);
+    operation->task->descriptor = -1;
     operation->parked = false;
     return operation->stopped ? -EBADF : result;
 }

@@ -6,6 +6,7 @@
 #include <brood/blocking.h>
 #include <brood/calls.h>
 #include <brood/clock.h>
+#include <brood/dump.h>
 #include <brood/errors.h>
 #include <brood/file.h>
 #include <brood/group.h>
