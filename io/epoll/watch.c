@@ -90,7 +90,8 @@ static int enroll(const struct poller *poller, struct registration *registration
 
 static int begin_watch(struct poller *poller, struct watch *watch, bool may_trust) {
     if ((size_t)watch->fd >= poller->capacity && !grow(poller, (size_t)watch->fd + 1)) {
-        return brood_fail(-ENOMEM, "out of memory for watching descriptor %d", watch->fd);
+        brood_fail(-ENOMEM, "out of memory for watching descriptor %d", watch->fd);
+        return -ENOMEM;
     }
     struct registration *const registration = registration_of(poller, watch->fd);
     watch->on_trust = may_trust && is_trusted(registration);
@@ -99,7 +100,7 @@ static int begin_watch(struct poller *poller, struct watch *watch, bool may_trus
         list_add(&poller->unaudited[poller->period], &watch->audit_link);
     } else {
         const int result = enroll(poller, registration, watch->fd);
-        if (result < 0) return result;
+        if (result != 0) return result;
     }
     list_add(&registration->watches, &watch->link);
     return 0;

@@ -4,6 +4,8 @@
 
 #include <brood/errors.h>
 #include <brood/memory.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
 struct vigil;
 
@@ -51,6 +53,7 @@ static void complete(struct request *request, int result, unsigned flags) {
     if (vigil->running == 0) wake_local(vigil->operation->task);
 }
 
+// Returns -EAGAIN if the ring reported an event that nobody asked for.
 static int keep_vigil(struct vigil *vigil, const struct pollfd *set) {
     struct operation *const operation = vigil->operation;
     const brood_time deadline = vigil->count == 1 ? brood__ring_link_deadline(operation) : 0;
@@ -66,12 +69,28 @@ static int keep_vigil(struct vigil *vigil, const struct pollfd *set) {
     }
     const int result = brood__operation_park(operation, stop_all, vigil);
     if (result < 0) return result;
-    if (vigil->first_result > 0) return operation->closed ? -EBADF : 0;
+    if (operation->closed) return -EBADF;
+    if (vigil->first_result > 0) return 0;
     if (vigil->first_result == -ECANCELED) return brood__operation_notice(operation);
-    // A ring always reports POLLRDHUP, so it cannot wait for room in a half-closed socket; nor for
-    // an event that a file without poll support never has.
-    brood_time delay = BROOD_US(500);
-    return brood__operation_back_off(operation, &delay);
+    return vigil->first_result == 0 || vigil->first_result == -EINVAL ? -EAGAIN
+                                                                      : vigil->first_result;
+}
+
+// A ring always reports POLLRDHUP, so it cannot wait for room in a half-closed socket; nor for an
+// event that a file without poll support never has. It can wait for an epoll instance that does.
+static int await_through_epoll(struct operation *operation, const struct pollfd *set,
+                               size_t count) {
+    const int epoll = epoll_create1(EPOLL_CLOEXEC);
+    bool watching = epoll >= 0;
+    for (size_t index = 0; index < count && watching; index++) {
+        struct epoll_event event = {.events = (unsigned short)set[index].events};
+        watching = set[index].fd < 0 ||
+                   epoll_ctl(epoll, EPOLL_CTL_ADD, set[index].fd, &event) == 0 || errno == EPERM;
+    }
+    const int result = watching ? native_await_one(operation, epoll, POLLIN)
+                                : brood__operation_back_off(operation, &(brood_time){BROOD_MS(2)});
+    if (epoll >= 0) close(epoll);
+    return result;
 }
 
 int brood__ring_await(struct operation *operation, const struct pollfd *set, size_t count) {
@@ -85,5 +104,5 @@ int brood__ring_await(struct operation *operation, const struct pollfd *set, siz
     if (!vigil.watches) return brood_fail(-ENOMEM, "out of memory for %zu poll requests", count);
     const int result = keep_vigil(&vigil, set);
     if (count > 1) brood_release(vigil.watches, count * sizeof only);
-    return result;
+    return result == -EAGAIN ? await_through_epoll(operation, set, count) : result;
 }

@@ -158,6 +158,14 @@ TASK_TEST(poll_reports_levels_and_consumes_nothing) {
     }
 }
 
+TASK_TEST(poll_for_an_event_that_a_file_never_has_waits, .workers = 1) {
+    const int fd = open(pattern_file("file", 1), O_RDONLY);
+    CHECK_EQ(brood_poll(fd, POLLIN), POLLIN);
+    CHECK_EQ(BRIEFLY(brood_poll(fd, POLLPRI)), -ETIMEDOUT);
+    CHECK_LE(current_stats().submissions, 2);
+    close(fd);
+}
+
 TASK_TEST(poll_many_names_the_ready_and_the_closed) {
     enum { COUNT = 20 };
     struct channel channels[COUNT];

@@ -109,9 +109,18 @@ TASK_TEST(end_right_behind_the_last_bytes_is_seen, .workers = 1) {
 TASK_TEST(stalled_send_to_a_half_closed_peer_does_not_spin, .workers = 1) {
     const struct channel channel = open_channel(UNIX_SOCKET);
     CHECK_OK(shutdown(channel.near, SHUT_WR));
-    fill_up(channel.far);
+    const size_t unread = fill_up(channel.far);
+    struct flow flow = {channel.far, 1 << 20};
     CHECK_EQ(WITHIN(BROOD_MS(20), brood_send(channel.far, "x", 1, 0)), -ETIMEDOUT);
-    CHECK_LE(current_stats().submissions, 50);
+    CHECK_LE(current_stats().submissions, 2);
+    brood_group group;
+    OPEN(&group);
+    SPAWN(&group, task_write_flow, &flow);
+    settle();
+    char *const bytes = malloc(unread);
+    CHECK_OK(brood_read_exact(channel.near, bytes, unread, NULL));
+    CHECK_OK(brood_group_join(&group, task_read_flow(&(struct flow){channel.near, flow.size})));
+    free(bytes);
     close_channel(channel);
 }
 
