@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { LINE_SIZE = 1024, NAME_SIZE = 128 };
 
@@ -60,12 +61,14 @@ void brood__panic(const char *format, ...) {
     format_line(line, format, arguments);
     va_end(arguments);
 
+    // Not through stdio, which allocates: a stack may have overflowed inside malloc.
     const struct task *const task = this_task();
-    if (task) {
-        char name[NAME_SIZE];
-        dprintf(2, "brood: task %s: %s\n", brood__task_describe(task, name, sizeof name), line);
-    } else {
-        brood__log_to_stderr(NULL, line);
-    }
+    char name[NAME_SIZE] = "";
+    if (task) brood__task_describe(task, name, sizeof name);
+    char text[LINE_SIZE + 2 * NAME_SIZE];
+    const int length = snprintf(text, sizeof text, "brood: %s%s%s%s\n", task ? "task " : "", name,
+                                task ? ": " : "", line);
+    const ssize_t written = write(STDERR_FILENO, text, (size_t)length);
+    (void)written;
     abort();
 }
