@@ -250,6 +250,9 @@ int brood_runtime_shutdown(brood_runtime *runtime, brood_time grace) {
     if (caller && (caller->runtime == runtime || runtime->config.hosted)) {
         brood__panic("brood_runtime_shutdown() would wait for the task that calls it");
     }
+    if (runtime->config.hosted && !pthread_equal(runtime->workers[0].thread, pthread_self())) {
+        brood__panic("brood_runtime_shutdown() is for the thread that created a hosted runtime");
+    }
     if (runtime->borrowed)
         return brood_fail(-EINVAL, "only its main task ends a runtime of brood_run()");
     brood__runtime_begin_shutdown(runtime, grace);

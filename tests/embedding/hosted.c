@@ -198,3 +198,21 @@ HOSTED_TEST(one_thread_may_host_two_runtimes) {
     brood_runtime_destroy(first);
     brood_runtime_destroy(second);
 }
+
+static void *step_elsewhere(void *runtime) {
+    brood_runtime_step(runtime);
+    return NULL;
+}
+
+HOSTED_TEST(step_on_another_thread_stops_the_process, .aborts_with = "brood_runtime_step") {
+    test_thread_join(test_thread_start(step_elsewhere, start_runtime(test_config())));
+}
+
+static void *destroy_elsewhere(void *runtime) {
+    brood_runtime_destroy(runtime);
+    return NULL;
+}
+
+HOSTED_TEST(shutdown_on_another_thread_stops_the_process, .aborts_with = "thread that created") {
+    test_thread_join(test_thread_start(destroy_elsewhere, start_runtime(test_config())));
+}
