@@ -2,6 +2,8 @@
 
 #define SERVING (GATE_QUEUED | GATE_SERVED)
 
+enum { THREAD_AWAKE, THREAD_ASLEEP, THREAD_WOKEN, THREAD_SPINS = 200 };
+
 static struct waiter *requests_in(uint64_t work) {
     return (struct waiter *)(uintptr_t)(work & GATE_REQUESTS);
 }
@@ -53,6 +55,22 @@ static struct waiter *take_requests(struct gate *gate, struct waiter *newest,
         }
     }
     return pending;
+}
+
+static void wake_thread(struct wait *wait) {
+    if (exchange(&wait->wake, THREAD_WOKEN) == THREAD_ASLEEP) brood__futex_wake_all(&wait->wake);
+}
+
+// Each waiter may be gone as soon as it is woken.
+static void answers_wake(const struct answers *answers) {
+    for (struct waiter *waiter = answers->first, *next = NULL; waiter; waiter = next) {
+        next = waiter->next;
+        if (likely(waiter->wait->task)) {
+            brood__wake_remote(waiter->wait->task);
+        } else {
+            wake_thread(waiter->wait);
+        }
+    }
 }
 
 void brood__gate_serve(struct gate *gate, const struct gate_rules *rules, uint64_t work) {
@@ -141,8 +159,6 @@ bool brood__wait_abort(void *wait) {
     return brood__wait_claim(wait, WAIT_ABORTED);
 }
 
-enum { THREAD_AWAKE, THREAD_ASLEEP, THREAD_WOKEN, THREAD_SPINS = 200 };
-
 void brood__wait_block_thread(struct wait *wait) {
     for (unsigned i = 0; i < THREAD_SPINS && load_relaxed(&wait->wake) == THREAD_AWAKE; i++)
         cpu_relax();
@@ -150,8 +166,4 @@ void brood__wait_block_thread(struct wait *wait) {
     if (!compare_swap(&wait->wake, &awake, THREAD_ASLEEP)) return;
     while (load_acquire(&wait->wake) == THREAD_ASLEEP)
         brood__futex_wait(&wait->wake, THREAD_ASLEEP);
-}
-
-void brood__wait_wake_thread(struct wait *wait) {
-    if (exchange(&wait->wake, THREAD_WOKEN) == THREAD_ASLEEP) brood__futex_wake_all(&wait->wake);
 }

@@ -69,7 +69,8 @@ struct gate_rules {
     size_t offset;       // of the gate in the object that users know
 };
 
-// Those to be told once the server has left, oldest first. They are chained by `next`.
+// Those on other threads, to be told once the server has left, oldest first. They are chained by
+// `next`.
 struct answers {
     struct waiter *first, **end;
 };
@@ -100,7 +101,6 @@ int brood__gate_wait(struct gate *gate, const struct gate_rules *rules, struct t
 
 bool brood__wait_abort(void *wait);
 void brood__wait_block_thread(struct wait *wait);
-void brood__wait_wake_thread(struct wait *wait);
 
 ALWAYS_INLINE void wait_init(struct wait *wait, struct task *task, bool several) {
     atomic_init(&wait->state, WAIT_OPEN);
@@ -163,7 +163,8 @@ ALWAYS_INLINE void answers_add(struct answers *answers, struct waiter *waiter) {
 // Moves an open wait to `state`. Returns false if it is over.
 bool brood__wait_claim(struct wait *wait, uint32_t state);
 
-// Lets through as many of one line as can go. Returns whether any did.
+// Lets through as many of one line as can go. Returns whether any did. With `shared` false the
+// waiters are all tasks of the calling worker, and there are no `answers`.
 ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rules, unsigned line,
                                 bool shared, struct answers *answers) {
     bool moved = false;
@@ -185,19 +186,13 @@ ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rule
         if (!wait) continue; // a try is answered with the other requests
         wait->granted = waiter;
         store_release(&wait->state, WAIT_GRANTED);
-        answers_add(answers, waiter);
-    }
-    return moved;
-}
-
-// Wakes the granted waiters, which may be gone at once.
-ALWAYS_INLINE void answers_wake(const struct answers *answers) {
-    for (struct waiter *waiter = answers->first, *next = NULL; waiter; waiter = next) {
-        next = waiter->next;
-        if (likely(waiter->wait->task)) {
-            brood__wake(waiter->wait->task);
+        // A task of this worker cannot run before the server has left, so it need not wait to be
+        // told.
+        if (!shared || (wait->task && wait->task->worker == this_worker())) {
+            wake_local(wait->task);
         } else {
-            brood__wait_wake_thread(waiter->wait);
+            answers_add(answers, waiter);
         }
     }
+    return moved;
 }

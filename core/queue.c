@@ -49,7 +49,7 @@ static int attempt_shared(struct gate *gate, const struct gate_rules *rules,
     return attempt(gate, waiter, true);
 }
 
-static inline int attempt_owned(struct gate *gate, const struct gate_rules *rules,
+ALWAYS_INLINE int attempt_owned(struct gate *gate, const struct gate_rules *rules,
                                 struct waiter *waiter) {
     (void)rules;
     return attempt(gate, waiter, false);
@@ -70,14 +70,13 @@ static bool enter(struct brood_queue *queue) {
     return entry == BIAS_OWNED;
 }
 
-// For the owner: lets through the waiters that now can go, and leaves.
+// For the owner: lets through the waiters that now can go, and leaves. They are all its own tasks.
 static NOINLINE int serve_and_leave(struct brood_queue *queue) {
-    struct answers granted = {.end = &granted.first};
-    line_advance(&queue->gate, &owned_rules, RING_GET, false, &granted);
-    for (unsigned line = RING_PUT; line_advance(&queue->gate, &owned_rules, line, false, &granted);)
-        line ^= 1;
+    for (bool moved = true; moved;) {
+        line_advance(&queue->gate, &owned_rules, RING_GET, false, NULL);
+        moved = line_advance(&queue->gate, &owned_rules, RING_PUT, false, NULL);
+    }
     bias_leave(&queue->bias);
-    answers_wake(&granted);
     return 0;
 }
 

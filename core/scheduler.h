@@ -20,14 +20,19 @@ ALWAYS_INLINE struct task *task_of_runnable(struct worker *worker, struct runnab
 // next_task() when that may mean starting one.
 struct task *brood__next_task(struct worker *worker);
 
+// Whether the ready queue starts with a task to resume, and there is no job to weigh against it.
+ALWAYS_INLINE bool ready_task_is_next(const struct worker *worker) {
+    const struct message *const first = worker->ready;
+    return first && deque_length(&worker->deque) <= 0 &&
+           likely(container_of(first, struct runnable, message)->started);
+}
+
 // Returns the task to switch to, or NULL if there is none.
 ALWAYS_INLINE struct task *next_task(struct worker *worker) {
-    const struct message *const first = worker->ready;
-    if (first && deque_length(&worker->deque) <= 0 &&
-        likely(container_of(first, struct runnable, message)->started)) {
-        return container_of(ready_pop(worker), struct task, runnable);
-    }
-    return brood__next_task(worker);
+    if (!ready_task_is_next(worker)) return brood__next_task(worker);
+    struct task *const next = container_of(ready_pop(worker), struct task, runnable);
+    if (worker->ready) task_prefetch(container_of(worker->ready, struct task, runnable.message));
+    return next;
 }
 
 // Switches to `next`, or if that is NULL to the worker's own stack. No C++ exception is in flight.

@@ -63,6 +63,15 @@ struct task {
 
 static inline bool task_parked(const struct task *task) {
     return task->state == TASK_PARKED;
+// Among many tasks each stack is a miss in the cache and the TLB, so fetch the next while one runs.
+// It only forms addresses, so `task` may be anything.
+ALWAYS_INLINE void task_prefetch(const struct task *task) {
+    enum { FRAME_LINES = 6 };
+#pragma GCC unroll 16
+    for (int line = -FRAME_LINES; line < (int)(offsetof(struct task, root.token) / CACHE_LINE) + 1;
+         line++) {
+        __builtin_prefetch((const char *)task + line * CACHE_LINE, 1);
+    }
 }
 
 // Returns a number that no other task of the process has had.

@@ -56,18 +56,26 @@ int brood__fail_starved(const struct task *task) {
                       "no stack could be mapped for a task (see RLIMIT_AS and vm.max_map_count)");
 }
 
-int brood_yield(void) {
-    struct worker *worker = require_worker(__func__);
-    struct task *const task = worker->current;
-    if (unlikely(!task->resident || task->starved)) {
-        if (task->starved) return brood_check() < 0 ? -ECANCELED : brood__fail_starved(task);
-        brood__become_resident(task);
-    }
-    const bool turn_over = unlikely(--worker->budget <= 0) && brood__worker_tick(worker);
+static NOINLINE int yield_unhurried(struct worker *worker, struct task *task) {
+    if (task->starved) return brood_check() < 0 ? -ECANCELED : brood__fail_starved(task);
+    reside(task);
+    const bool turn_over = worker->budget <= 0 && brood__worker_tick(worker);
     ready_push(worker, &task->runnable);
     struct task *const next = turn_over ? NULL : next_task(worker);
-    if (next != task) worker = task_suspend(worker, task, next);
+    if (next != task) task_suspend(worker, task, next);
     return report_cancellation(worker, task);
+}
+
+int brood_yield(void) {
+    struct worker *const worker = require_worker(__func__);
+    struct task *const task = worker->current;
+    // A starved task is never a resident.
+    if (unlikely(--worker->budget <= 0 || !task->resident || !ready_task_is_next(worker))) {
+        return yield_unhurried(worker, task);
+    }
+    ready_push(worker, &task->runnable);
+    struct task *const next = container_of(ready_pop(worker), struct task, runnable);
+    return report_cancellation(task_suspend(worker, task, next), task);
 }
 
 int brood__park(struct task *task, const char *what, abort_hook abort, void *arg) {
