@@ -142,7 +142,11 @@ int brood__gate_wait(struct gate *gate, const struct gate_rules *rules, struct t
     wait_init(&wait, task, false);
     struct waiter waiter = {.wait = &wait, .item = item, .line = (uint8_t)line};
     brood__gate_join(gate, rules, &waiter);
-    if (wait_finish(&wait, what, (char *)gate - rules->offset) == 0) return waiter.result;
+    if (wait_finish(&wait, what, (char *)gate - rules->offset) == 0) {
+        // If they were let through together, it is as far behind in the ready queue.
+        waiter_look_behind(&waiter);
+        return waiter.result;
+    }
     brood__gate_withdraw(gate, rules, &waiter);
     return -ECANCELED;
 }

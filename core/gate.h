@@ -45,7 +45,9 @@ enum gate_request {
 struct waiter {
     alignas(16) struct waiter *next_request;
     struct waiter *next, *previous; // in a line, which is a ring; `previous` is NULL outside one
-    struct wait *wait;              // NULL for GATE_TRY
+    const char
+        *behind;       // a waiter a few places later, perhaps gone by now; see waiter_look_behind()
+    struct wait *wait; // NULL for GATE_TRY
     void *item;
     int result;
     uint8_t line;
@@ -53,7 +55,7 @@ struct waiter {
     atomic_bool answered; // the server has finished with this request
 };
 
-enum { GATE_LINES = 2 };
+enum { GATE_LINES = 2, LOOK_BEHIND = 6 };
 
 struct MAY_ALIAS gate {
     _Atomic uint64_t word;
@@ -119,6 +121,16 @@ ALWAYS_INLINE int wait_finish(struct wait *wait, const char *what, const void *o
     return 0;
 }
 
+// A long line is a chain of misses in the cache and the TLB, one stack after another. This starts
+// fetching the frames of a waiter whose turn will soon come, so that several misses overlap.
+ALWAYS_INLINE void waiter_look_behind(const struct waiter *waiter) {
+    enum { LINES_BELOW = 3, LINES_ABOVE = 11 };
+    if (!waiter->behind) return;
+#pragma GCC unroll 16
+    for (int line = -LINES_BELOW; line < LINES_ABOVE; line++)
+        __builtin_prefetch(waiter->behind + line * CACHE_LINE);
+}
+
 // The rest is for the server, or for a thread that has the gate to itself.
 
 ALWAYS_INLINE struct waiter *line_first(const struct gate *gate, unsigned line) {
@@ -131,11 +143,15 @@ ALWAYS_INLINE bool gate_has_waiters(const struct gate *gate) {
 
 ALWAYS_INLINE void line_append(struct gate *gate, struct waiter *waiter) {
     struct waiter *const first = line_first(gate, waiter->line);
+    waiter->behind = NULL;
     if (first) {
         waiter->next = first;
         waiter->previous = first->previous;
         first->previous->next = waiter;
         first->previous = waiter;
+        struct waiter *earlier = waiter;
+        for (unsigned i = 0; i < LOOK_BEHIND && earlier != first; i++) earlier = earlier->previous;
+        if (earlier != first) earlier->behind = (const char *)waiter;
     } else {
         waiter->next = waiter->previous = waiter;
         store_relaxed(&gate->lines[waiter->line], waiter);
@@ -181,6 +197,7 @@ ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rule
             break;
         }
         waiter->result = result;
+        waiter_look_behind(waiter);
         line_remove(gate, waiter);
         moved = true;
         if (!wait) continue; // a try is answered with the other requests

@@ -16,6 +16,9 @@ enum { STACKS_KEPT = 16 }; // idle stacks that are never given back
 // Cache lines by which tops differ; more would push idle tasks onto a second page.
 enum { STACK_TOP_OFFSETS = 19 };
 
+// In a pool deeper than the caches, each idle task names one further down, to be prefetched.
+enum { STACK_POOL_DEEP = 1024, STACK_LOOK_AHEAD = 8 };
+
 // The stacks of one size.
 struct stack_pool {
     struct message *warm; // idle tasks, suspended in brood__task_main(), newest first
@@ -25,6 +28,7 @@ struct stack_pool {
     size_t stack_size, carved;
     struct link *roomy_slabs, *full_slabs;
     struct worker *worker;
+    const struct task *recent[STACK_LOOK_AHEAD]; // in a deep pool, the last few given
     struct timer trim;
     struct stack_pool *next; // the worker's other sizes
 };
@@ -73,12 +77,19 @@ ALWAYS_INLINE struct task *stack_take(struct stack_pool *pool) {
     if (unlikely(!idle)) return brood__stack_carve(pool);
     pool->warm = idle->next;
     if (--pool->warm_count < pool->low_water) pool->low_water = pool->warm_count;
-    return container_of(idle, struct task, runnable.message);
+    struct task *const task = container_of(idle, struct task, runnable.message);
+    if (unlikely(pool->warm_count > STACK_POOL_DEEP + STACK_LOOK_AHEAD))
+        task_prefetch(task->further_down);
+    return task;
 }
 
 // The task may still be on its stack, if it switches away before the pool is next used.
 ALWAYS_INLINE void stack_give(struct stack_pool *pool, struct task *task) {
     task->runnable.message.next = pool->warm;
     pool->warm = &task->runnable.message;
-    pool->warm_count++;
+    if (unlikely(++pool->warm_count > STACK_POOL_DEEP)) {
+        const struct task **const recent = &pool->recent[pool->warm_count % STACK_LOOK_AHEAD];
+        task->further_down = *recent;
+        *recent = task;
+    }
 }

@@ -74,11 +74,17 @@ ALWAYS_INLINE bool holds(const struct task *task, const struct mutex *mutex) {
     return task->identity && load_relaxed(&mutex->holder) == task->identity;
 }
 
+// A guess. With no holder named, the mutex is on its way to a waiter, perhaps one that is ready
+// here.
+static bool held_elsewhere(const struct mutex *mutex, const struct worker *worker) {
+    const struct worker *const holder = load_relaxed(&mutex->holder_worker);
+    return holder ? holder != worker : !worker->ready;
+}
+
 static NOINLINE int lock_contended(struct mutex *mutex, struct task *task) {
     if (holds(task, mutex)) brood__panic("brood_mutex_lock() on a mutex that it already holds");
     // A holder on another worker may be about to let go. One on this worker cannot, while we spin.
-    for (unsigned i = 0; i < MUTEX_SPINS && load_relaxed(&mutex->holder_worker) != task->worker;
-         i++) {
+    for (unsigned i = 0; i < MUTEX_SPINS && held_elsewhere(mutex, task->worker); i++) {
         cpu_relax();
         const enum passage passage = pass_alone(&mutex->gate, &mutex_rules);
         if (passage == PASSED) return 0;

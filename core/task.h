@@ -54,7 +54,8 @@ struct task {
     brood_time resident_since;
 
     struct slab *slab;
-    char *stack_bottom; // the guard ends here
+    const struct task *further_down; // while idle: a hint, see core/stack.h
+    char *stack_bottom;              // the guard ends here
     unsigned valgrind_id;
     int descriptor; // for task dumps: the one whose I/O it waits for, or negative
 
@@ -63,6 +64,8 @@ struct task {
 
 static inline bool task_parked(const struct task *task) {
     return task->state == TASK_PARKED;
+}
+
 // Among many tasks each stack is a miss in the cache and the TLB, so fetch the next while one runs.
 // It only forms addresses, so `task` may be anything.
 ALWAYS_INLINE void task_prefetch(const struct task *task) {
