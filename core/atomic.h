@@ -81,9 +81,9 @@ static inline void await_other_thread(unsigned *spins) {
 #define count_up(counter, amount) store_relaxed(counter, load_relaxed(counter) + (amount))
 
 // A compare-and-swap that is only a store when the caller has the word to itself.
-ALWAYS_INLINE bool swap_if_shared(bool shared, _Atomic uint64_t *at, uint64_t *expected,
+ALWAYS_INLINE bool swap_if_shared(bool shared, _Atomic uint64_t *at, uint64_t expected,
                                   uint64_t value) {
-    if (shared) return compare_swap(at, expected, value);
+    if (shared) return compare_swap(at, &expected, value);
     store_relaxed(at, value);
     return true;
 }

@@ -18,6 +18,6 @@ static inline void list_add(struct link **head, struct link *link) {
 
 static inline void list_remove(const struct link *link) {
     struct link *const next = link->next;
-    *link->referrer = next;
+    *link->referrer = next; // NOLINT(clang-analyzer-core.NullDereference): it is on a list
     if (next) next->referrer = link->referrer;
 }

@@ -81,7 +81,7 @@ void brood__order_dispatch(struct order *order, struct worker *worker) {
         } else {
             brood__offer(lightest, order);
         }
-    } else if (&runtime->workers[order->destination - 1] == worker) {
+    } else if (worker && order->destination == BROOD_ON_WORKER(worker->index)) {
         ready_push(worker, &order->runnable);
     } else {
         order->runnable.message.handle = enqueue;

@@ -13,7 +13,8 @@ struct order {
     struct job job;
     unsigned destination;     // as brood_spawn_options.worker
     bool excused;             // it ended with the -ECANCELED of its handle's cancel
-    struct worker *placed_on; // whose `incoming` counts it; it is not placed again
+    bool sent_back;           // to `placed_on`, by a thief
+    struct worker *placed_on; // whose `incoming` counts it
     size_t stack_size;        // 0: the runtime's
     brood_time timeout;       // 0: none
     brood_time deadline;      // once it has started

@@ -67,18 +67,18 @@ struct worker *brood__lightest_worker(struct brood_runtime *runtime, struct work
     static _Atomic unsigned foreign_cursor;
     const unsigned count = runtime->config.workers;
     const unsigned first = near ? near->cursor + 1 : fetch_add(&foreign_cursor, 1);
-    struct worker *lightest = near;
-    uint32_t least = near ? load_of(near) : UINT32_MAX;
+    struct worker *lightest = near ? near : &runtime->workers[first % count];
+    uint32_t least = load_of(lightest);
+    unsigned index = first;
     for (unsigned i = 0; i < WORKERS_COMPARED && i < count; i++) {
-        struct worker *const other = &runtime->workers[(first + i) % count];
-        const uint32_t load = load_of(other);
-        if (load < least || !lightest) {
-            lightest = other;
+        index = (first + i) % count;
+        const uint32_t load = load_of(&runtime->workers[index]);
+        if (load < least) {
+            lightest = &runtime->workers[index];
             least = load;
         }
     }
-    if (near)
-        near->cursor = lightest == near ? (first + WORKERS_COMPARED - 1) % count : lightest->index;
+    if (near) near->cursor = lightest == near ? index : lightest->index;
     return lightest;
 }
 
@@ -90,9 +90,19 @@ static uint32_t margin_for(struct worker *worker, brood_fn fn) {
     return habit->residents > 0 && worker->now >= habit->brief_until ? 1 : 0;
 }
 
+// A thief may have taken an order only because the worker chosen for it was busy for a moment. If
+// the choice still holds, that worker gets one more chance.
+static bool send_back(const struct worker *thief, struct order *order) {
+    if (order->placed_on == thief || order->sent_back || load_of(thief) < load_of(order->placed_on))
+        return false;
+    order->sent_back = true;
+    brood__offer(order->placed_on, order);
+    return true;
+}
+
 bool brood__place(struct worker *worker, struct job job) {
     struct order *order = job.fn ? NULL : job.arg;
-    if (order && order->placed_on) return false;
+    if (order && order->placed_on) return send_back(worker, order);
     uint32_t margin = margin_for(worker, order ? order->job.fn : job.fn);
     if (margin == 0) return false;
     // Thieves move a long backlog more cheaply, in batches. What they leave uneven is made up at
@@ -118,7 +128,8 @@ void brood__offer(struct worker *worker, struct order *order) {
 }
 
 void brood__order_keep(struct worker *worker, struct order *order) {
-    if (deque_push(&worker->deque, order_job(order))) {
+    const bool settled = order->sent_back && order->placed_on == worker;
+    if (!settled && deque_push(&worker->deque, order_job(order))) {
         advertise_jobs(worker);
     } else {
         ready_push(worker, &order->runnable);

@@ -64,7 +64,7 @@ ALWAYS_INLINE bool ring_claim_at(struct ring *ring, enum ring_end end, bool shar
     if (unlikely(load_acquire(&claim->slot->stamp) != lap + (end == RING_GET))) return false;
     claim->stamp = end == RING_PUT ? lap + 1 : lap + ring->lap;
     const uint64_t next = likely(index + 1 < ring->capacity) ? position + 1 : lap + ring->lap;
-    return swap_if_shared(shared, &ring->ends[end].position, &position, next);
+    return swap_if_shared(shared, &ring->ends[end].position, position, next);
 }
 
 // Claims a slot if the first attempt can. It does not look at the other end, and so cannot say why

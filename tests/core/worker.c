@@ -275,6 +275,19 @@ TASK_TEST(least_loaded_placement_uses_every_worker) {
     CHECK_OK(brood_group_join(&group, 0));
 }
 
+TASK_TEST(pool_that_starts_by_waiting_is_spread_over_the_workers, .workers = 2) {
+    struct census census = {0};
+    brood_group group;
+    brood_group_open(&group, NULL);
+    // Again until the machine lets both workers run: one that is held up loses its share.
+    for (int spawned = 0; (census.residents[0] < 4 || census.residents[1] < 4) && CHECK_LE(spawned, 2000);) {
+        for (int i = 0; i < 8; i++) SPAWN(&group, register_and_stay, &census);
+        yield_until(&census.total, spawned += 8);
+    }
+    brood_group_cancel(&group);
+    CHECK_OK(brood_group_join(&group, 0));
+}
+
 TASK_TEST(counters_count_tasks_and_steals) {
     const brood_runtime *runtime = brood_runtime_current();
     const unsigned workers = brood_worker_count();
