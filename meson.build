@@ -52,7 +52,7 @@ endif
 add_project_link_arguments('-Wl,-z,now', language: have_cpp ? ['c', 'cpp'] : ['c'])
 
 threads_dep = dependency('threads')
-liburing_dep = dependency('liburing', version: '>=2.3')
+liburing_dep = dependency('liburing', version: '>=2.3', include_type: 'system')
 
 public_include = include_directories('include')
 internal_include = include_directories('.')
@@ -124,7 +124,7 @@ if want_examples.allowed()
   subdir('examples')
 endif
 
-cmocka_dep = dependency('cmocka', required: want_tests)
+cmocka_dep = dependency('cmocka', required: want_tests, include_type: 'system')
 if cmocka_dep.found()
   subdir('tests')
 endif

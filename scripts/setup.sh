@@ -66,3 +66,35 @@ configure() {
 compile() {
     if [[ -t 2 ]]; then ninja -C "$@" >&2; else quietly ninja -C "$@"; fi
 }
+
+# check_steps KIND NAME...: exits unless each NAME has a function KIND_NAME.
+check_steps() {
+    local kind=$1 name
+    for name in "${@:2}"; do
+        declare -F "${kind}_$name" >/dev/null && continue
+        say "No $kind is called '$name'. There are: $(compgen -A function "${kind}_" | sed "s/^${kind}_//" | xargs)"
+        exit 2
+    done
+}
+
+# run_steps KIND NAME...: runs each KIND_NAME, prints a summary and sets failed_steps.
+run_steps() {
+    local kind=$1 name began status verdict summary=()
+    failed_steps=0
+    for name in "${@:2}"; do
+        say "== $name"
+        began=$SECONDS
+        # A subshell that is tested with `if` or `||` would ignore `set -e`.
+        set +e
+        (
+            set -e
+            "${kind}_$name"
+        )
+        status=$?
+        set -e
+        verdict=ok
+        if ((status != 0)); then verdict=FAILED failed_steps=$((failed_steps + 1)); fi
+        summary+=("$(printf '%-9s %-6s %4d s' "$name" "$verdict" $((SECONDS - began)))")
+    done
+    printf '%s\n' "" "${summary[@]}"
+}

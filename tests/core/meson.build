@@ -20,6 +20,16 @@ foreach name : [
   test_programs += {'core-' + name: {'sources': files(name + '.c'), 'dependencies': libm_dep}}
 endforeach
 
+# With -Db_lto=true the compiler sees the library and a task that changes threads as one program.
+test_programs += {
+  'core-worker-static': {
+    'sources': files('worker.c'),
+    'dependencies': libm_dep,
+    'library': brood_static_dep,
+    'drivers': ['io_uring'],
+  },
+}
+
 test_scripts += {
   'core-must_use': {
     'script': files('must_use.py'),
