@@ -92,8 +92,6 @@ class Interpreter:
             for part in step.body[:-1]:
                 nursery.start_soon(self.run, part, frames + [frame])
             await self.run(step.body[-1], frames + [frame])
-        if step.strict and frame.timed_out():
-            raise Failure(step.id)
 
     async def run_try(self, step, frames):
         try:

@@ -53,7 +53,9 @@ static struct step *generate_step(struct generator *generator, int depth) {
     step->delay = duration(generator, 1);
     step->rest = duration(generator, 1);
     step->timeout = duration(generator, 4);
-    if (!program->comparable) {
+    if (program->comparable) {
+        if (step->kind == STEP_GROUP) step->strict = false; // see README.md
+    } else {
         const bool scope = step->kind == STEP_SCOPE || step->kind == STEP_SHIELD;
         if (scope && below(generator, 2)) step->timeout = BROOD_SEC(1000);
         step->group.policy = (brood_policy)below(generator, 4);
