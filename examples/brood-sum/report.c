@@ -62,12 +62,18 @@ static void add_verdict(struct report *report, const char *name, const char *ver
     text_add_string(text, verdict);
 }
 
+static bool hides_its_edges(const char *name) {
+    return *name == '\0' || *name == ' ' || name[strlen(name) - 1] == ' ';
+}
+
 void report_problem(struct report *report, const char *subject, const char *problem) {
     struct text *text = &report->console.messages.pending;
     text_add_string(text, "brood-sum: ");
     if (subject != NULL) {
-        add_escaped(text, *subject != '\0' ? subject : "''", true);
-        text_add_string(text, ": ");
+        const char *quote = hides_its_edges(subject) ? "'" : "";
+        text_add_string(text, quote);
+        add_escaped(text, subject, true);
+        text_format(text, "%s: ", quote);
     }
     text_format(text, "%s\n", problem);
     report->failures++;
@@ -147,6 +153,8 @@ static void add_statistics(struct report *report) {
 }
 
 void report_totals(struct report *report) {
+    if (report->has_totals) return;
+    report->has_totals = true;
     add_warning(report, report->unread, "listed file", "could not be read");
     add_warning(report, report->mismatches, "computed checksum", "did NOT match");
     if (report->options->stats) add_statistics(report);

@@ -12,6 +12,7 @@ struct report {
     uint64_t files, bytes;       // read to their end
     uint64_t failures;           // of every kind
     uint64_t mismatches, unread; // among the files of a list
+    bool has_totals;
 };
 
 void report_init(struct report *report, const struct options *options);
@@ -25,5 +26,5 @@ void report_problem(struct report *report, const char *subject, const char *prob
 // Flushes, and shows how far the run has come. Returns what console_flush() does.
 int report_progress(struct report *report, uint64_t bytes_in_progress);
 
-// Adds the closing warnings, and the statistics if they were asked for.
+// Adds the closing warnings, and the statistics if they were asked for, unless that is done.
 void report_totals(struct report *report);

@@ -122,7 +122,10 @@ static int sum_and_write(void *arg) {
     brood_scope scope;
     brood_scope_enter_until(&scope, run->deadline);
     int result = sum_all(run);
-    if (result == 0) result = console_flush(&run->report.console, "");
+    if (result == 0) {
+        report_totals(&run->report);
+        result = console_flush(&run->report.console, "");
+    }
     return brood_scope_exit(&scope, result);
 }
 

@@ -38,6 +38,9 @@ class Failures(Case):
     def test_name_in_a_message_stays_text(self):
         self.assert_fails(["x\x1b[2J\ny"], b"", "x\\x1b[2J\\ny: No such")
 
+    def test_stray_space_in_a_list_is_made_visible(self):
+        self.assert_fails(["--files-from=-"], b"", "'a ': No such", input=b"a \n")
+
     def test_unreadable_file_and_directory(self):
         readable = self.write("t/z")
         for name, closed in ("t/dir/file", "t/dir"), ("t/file", "t/file"):
@@ -61,6 +64,11 @@ class Failures(Case):
         names = [self.fifo("unopened"), self.endless_fifo(), "/dev/zero"]
         messages = [f"{name}: timed out" for name in names]
         self.assert_fails(["--item-timeout", "0.05", *names], b"", *messages)
+
+    def test_item_timeout_ends_a_huge_file(self):
+        with open(self.directory / "huge", "wb") as file:
+            file.truncate(1 << 40)
+        self.assert_fails(["--item-timeout=0.05", "huge"], b"", "huge: timed out")
 
     def test_files_after_one_that_timed_out_go_on(self):
         arguments = ["-j1", "--item-timeout=0.5", self.endless_fifo(), "b"]
@@ -114,6 +122,11 @@ class Failures(Case):
         process.send_signal(signal.SIGINT)
         self.assertEqual(process.wait(e2e.PATIENCE), -signal.SIGINT)
         self.assertEqual(set((first + process.stdout.read()).splitlines(True)), {self.a})
+
+    def test_timeout_ends_a_run_whose_reader_has_stalled(self):
+        process = self.begin("--timeout=0.3", *["a"] * 5000)
+        self.assertEqual(process.wait(e2e.PATIENCE), 1)
+        self.assertIn(b"--timeout passed", process.stderr.read())
 
     def test_progress_shows_on_a_terminal_and_is_erased(self):
         master, terminal = pty.openpty()

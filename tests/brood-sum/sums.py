@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import subprocess
 
@@ -128,6 +129,25 @@ class Sums(Case):
         )
         expected = "".join(f"brood-sum: {name}: timed out\n" for name in names)
         self.assertEqual(done.stderr.decode(), expected)
+
+    def test_memory_does_not_grow_with_the_input(self):
+        with open(e2e.program("brood-sum"), "rb") as program:
+            if re.search(rb"__[at]san_init", program.read()):
+                self.skipTest("a sanitizer's memory would be counted")
+        name = "/".join(["n" * 250] * 4)
+        self.write(name)
+        with open(self.directory / "large", "wb") as file:
+            file.truncate(128 << 20)
+        process = self.begin(
+            "-axxh128", "--files-from=-", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+        )
+        process.stdin.write(b"large\n")
+        for _ in range(70):
+            process.stdin.write(f"{name}\n".encode() * 1000)
+        with open(f"/proc/{process.pid}/status") as status:
+            peak = int(re.search(r"VmHWM:\s*(\d+) kB", status.read())[1])
+        self.assertEqual((process.communicate()[1], process.returncode), (b"", 0))
+        self.assertLess(peak, 64 << 10)
 
     def test_stats_go_to_standard_error(self):
         line = self.write("file", b"x" * (1 << 20))
