@@ -31,7 +31,8 @@ BROOD_API BROOD_MUST_USE int brood_stream_open(brood_stream **stream, int fd,
 BROOD_API BROOD_MUST_USE int brood_stream_close(brood_stream *stream, int result);
 
 /// Reads up to `size` bytes, waiting for the first. Returns how many, 0 at the end of the stream,
-/// -ECANCELED, -ENOMEM or the transport's error. For the reading task.
+/// -ECANCELED, -ENOMEM or the transport's error. With bytes buffered it never switches.
+/// For the reading task.
 BROOD_API BROOD_MUST_USE int brood_stream_read(brood_stream *stream, void *buffer, size_t size);
 
 /// Reads exactly `size` bytes, at most 1 GiB, or none. Returns 0, -ENODATA if the stream ends

@@ -1,6 +1,7 @@
 // Reading a stream. Bytes stay in the buffer until a call succeeds, which is why a cancel loses
 // none. A wait between messages uses the small buffer inside the stream; a full one is allocated
 // only for a message that outgrows it, or for input that is known to be there.
+#include "core/wait.h"
 #include "io/stream/stream.h"
 #include <brood/errors.h>
 #include <brood/task.h>
@@ -59,7 +60,8 @@ static void copy_out(brood_stream *stream, void *buffer, size_t size) {
 
 int brood_stream_peek(brood_stream *stream, const char **data) {
     const struct stream_buffer *input = &stream->input;
-    const int result = stream_buffer_length(input) > 0 ? brood_check() : fill(stream);
+    const int result =
+        stream_buffer_length(input) > 0 ? checkpoint(require_task(__func__)) : fill(stream);
     if (result < 0) return result;
     *data = input->data + input->start;
     return (int)stream_smaller(stream_buffer_length(input), STREAM_SIZE_MAX);
@@ -80,21 +82,21 @@ bool brood_stream_has_input(const brood_stream *stream) {
 
 int brood_stream_read(brood_stream *stream, void *buffer, size_t size) {
     if (size == 0) return brood_check();
+    size = stream_smaller(size, STREAM_SIZE_MAX);
     if (stream_buffer_length(&stream->input) == 0 && size >= stream->buffer_size) {
         stream_release_input(stream);
-        size = stream_smaller(size, STREAM_SIZE_MAX);
         return stream->transport->read(stream->context, buffer, size);
     }
-    const char *data = NULL;
-    const int available = brood_stream_peek(stream, &data);
-    if (available <= 0) return available;
-    size = stream_smaller(size, (size_t)available);
+    // Not a checkpoint, which may switch: TLS takes buffered bytes from inside OpenSSL.
+    const int result = stream_buffer_length(&stream->input) > 0 ? brood_check() : fill(stream);
+    if (result < 0) return result;
+    size = stream_smaller(size, stream_buffer_length(&stream->input));
     copy_out(stream, buffer, size);
     return (int)size;
 }
 
 int brood_stream_read_exact(brood_stream *stream, void *buffer, size_t size) {
-    int result = brood_check();
+    int result = checkpoint(require_task(__func__));
     if (result < 0) return result;
     if (size > STREAM_SIZE_MAX)
         return brood_fail(-EMSGSIZE, "an exact read of %zu bytes is over 1 GiB", size);
@@ -115,7 +117,7 @@ int brood_stream_read_until(brood_stream *stream, const char *delimiter, size_t 
     const size_t delimiter_size = delimiter[0] != '\0' ? strlen(delimiter) : 1;
     limit = stream_smaller(limit, STREAM_SIZE_MAX);
     size_t searched = 0; // no delimiter starts before this
-    int result = brood_check();
+    int result = checkpoint(require_task(__func__));
     while (result >= 0) {
         const char *first = input->data + input->start;
         const size_t length = stream_smaller(stream_buffer_length(input), limit);

@@ -1,16 +1,16 @@
 // Writing a stream. The buffer exists only from a write until the next flush.
+#include "core/wait.h"
 #include "io/stream/stream.h"
 #include <brood/errors.h>
 #include <brood/file.h>
 #include <brood/socket.h>
-#include <brood/task.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static int check_writable(const brood_stream *stream) {
-    const int result = brood_check();
+static int check_writable(const brood_stream *stream, const char *caller) {
+    const int result = checkpoint(require_task(caller));
     if (result == 0 && stream->shut_down) return brood_fail(-EPIPE, "the stream is shut down");
     return result;
 }
@@ -76,7 +76,7 @@ static int write_large(brood_stream *stream, const char *data, size_t size, size
 
 int brood_stream_write(brood_stream *stream, const void *data, size_t size, size_t *taken) {
     size_t count = 0;
-    int result = check_writable(stream);
+    int result = check_writable(stream, __func__);
     if (result == 0)
         result = size < stream->buffer_size ? write_small(stream, data, size, &count)
                                             : write_large(stream, data, size, &count);
@@ -101,7 +101,7 @@ int brood_stream_printf(brood_stream *stream, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     size_t needed = 1; // with the terminator
-    int result = check_writable(stream);
+    int result = check_writable(stream, __func__);
     while (result >= 0 && (result = reserve(stream, needed)) == 0) {
         const size_t available = room(stream);
         result = try_format(stream, format, arguments);
@@ -152,7 +152,7 @@ static int send_file(brood_stream *stream, int fd, off_t offset, size_t size, si
 int brood_stream_write_file(brood_stream *stream, int fd, off_t offset, size_t size,
                             size_t *taken) {
     size_t count = 0;
-    int result = check_writable(stream);
+    int result = check_writable(stream, __func__);
     if (result == 0)
         result = stream->descriptor.is_socket && size >= stream->buffer_size
                      ? send_file(stream, fd, offset, size, &count)
@@ -162,14 +162,16 @@ int brood_stream_write_file(brood_stream *stream, int fd, off_t offset, size_t s
 }
 
 int brood_stream_flush(brood_stream *stream) {
-    const int result = stream_buffer_length(&stream->output) > 0 ? drain(stream) : brood_check();
+    const int result = stream_buffer_length(&stream->output) > 0
+                           ? drain(stream)
+                           : checkpoint(require_task(__func__));
     if (result < 0) return result;
     stream_release_output(stream);
     return stream->transport->flush != NULL ? stream->transport->flush(stream->context) : 0;
 }
 
 int brood_stream_shutdown(brood_stream *stream) {
-    if (stream->shut_down) return brood_check();
+    if (stream->shut_down) return checkpoint(require_task(__func__));
     int result = brood_stream_flush(stream);
     if (result == 0 && stream->transport->shutdown != NULL)
         result = stream->transport->shutdown(stream->context);
