@@ -5,19 +5,19 @@
 #include <strings.h>
 
 // Dates must match exactly: a file put back to an older version has changed too.
-static bool client_has(const struct request *request, const struct version *version) {
+static bool client_has(const struct request *request, const struct file *file) {
     const char *tags = request->fields[IF_NONE_MATCH];
-    if (tags != NULL) return strcmp(tags, "*") == 0 || strstr(tags, version->tag) != NULL;
+    if (tags != NULL) return strcmp(tags, "*") == 0 || strstr(tags, file->tag) != NULL;
     const char *date = request->fields[IF_MODIFIED_SINCE];
-    return date != NULL && strcmp(date, version->modified) == 0;
+    return date != NULL && strcmp(date, file->modified) == 0;
 }
 
-static bool range_applies(const struct request *request, const struct version *version) {
+static bool range_applies(const struct request *request, const struct file *file) {
     const char *range = request->fields[RANGE];
     const char *condition = request->fields[IF_RANGE];
     if (request->method != HTTP_GET || range == NULL) return false;
-    return condition == NULL || strcmp(condition, version->tag) == 0 ||
-           strcmp(condition, version->modified) == 0;
+    return condition == NULL || strcmp(condition, file->tag) == 0 ||
+           strcmp(condition, file->modified) == 0;
 }
 
 // Takes the digits at `*text`, if there are any. A huge number saturates.
@@ -48,10 +48,10 @@ static enum http_status apply_range(const char *range, uint64_t size, struct par
     return HTTP_STATUS_PARTIAL_CONTENT;
 }
 
-enum http_status choose_part(const struct request *request, const struct version *version,
+enum http_status choose_part(const struct request *request, const struct file *file,
                              struct part *part) {
-    *part = (struct part){0, version->size};
-    if (client_has(request, version)) return HTTP_STATUS_NOT_MODIFIED;
-    if (!range_applies(request, version)) return HTTP_STATUS_OK;
-    return apply_range(request->fields[RANGE], version->size, part);
+    *part = (struct part){0, file->size};
+    if (client_has(request, file)) return HTTP_STATUS_NOT_MODIFIED;
+    if (!range_applies(request, file)) return HTTP_STATUS_OK;
+    return apply_range(request->fields[RANGE], file->size, part);
 }

@@ -1,13 +1,6 @@
 // Conditional and range requests: which part of a file a request wants, if any.
 #pragma once
-#include "request.h"
-
-// What tells one version of a file from another.
-struct version {
-    const char *tag;      // the ETag, with its quotes
-    const char *modified; // the Last-Modified date
-    uint64_t size;
-};
+#include "file_cache.h"
 
 struct part {
     uint64_t offset;
@@ -15,5 +8,5 @@ struct part {
 };
 
 // Returns 200 or 206 and sets `part`, or returns 304 or 416.
-enum http_status choose_part(const struct request *request, const struct version *version,
+enum http_status choose_part(const struct request *request, const struct file *file,
                              struct part *part);

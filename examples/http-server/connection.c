@@ -1,6 +1,7 @@
 // One connection from start to end. Every wait on the client has a deadline.
 #include "routes.h"
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 
 #define LINGER_TIME BROOD_SEC(2)
@@ -8,36 +9,43 @@
 // How an exchange leaves its connection. An error is negative.
 enum outcome { CLIENT_DONE, SERVER_DONE, KEEP_GOING };
 
+struct client {
+    brood_connection *connection;
+    const struct server *server;
+    brood_stream *stream;
+    brood_time received; // when the stream last got bytes, or later
+};
+
 // Waits for a request's first byte. A stop of the server ends this wait at once.
-static int await_request(brood_connection *connection, brood_stream *stream, brood_time timeout) {
+static int await_request(struct client *client, brood_time timeout) {
     const char *data = NULL;
     brood_scope idle;
-    brood_connection_enter_idle(connection, &idle, timeout);
-    const int result = brood_scope_exit(&idle, brood_stream_peek(stream, &data));
+    brood_connection_enter_idle(client->connection, &idle, timeout);
+    const int result = brood_scope_exit(&idle, brood_stream_peek(client->stream, &data));
+    client->received = brood_now();
     if (result > 0) return KEEP_GOING;
     if (result != -ECANCELED && !brood_scope_expired(&idle)) return result;
-    return brood_stream_has_input(stream) ? SERVER_DONE : CLIENT_DONE;
+    return brood_stream_has_input(client->stream) ? SERVER_DONE : CLIENT_DONE;
 }
 
-static int answer_request(brood_connection *connection, brood_stream *stream) {
-    const struct server *server = connection->context;
+static int answer(const struct client *client, const struct request *request) {
+    const bool server_done = request->refusal != 0 || brood_connection_stopping(client->connection);
+    const struct exchange exchange = {client->server, client->stream, request,
+                                      request->keep_alive && !server_done};
+    const int result = route(&exchange);
+    if (result < 0) return result;
+    if (exchange.keep_alive) return KEEP_GOING;
+    return server_done || brood_stream_buffered(client->stream) > 0 ? SERVER_DONE : CLIENT_DONE;
+}
+
+static int read_and_answer(struct client *client) {
     struct request *request = malloc(sizeof *request); // so that an idle stack stays small
     if (request == NULL) return -ENOMEM;
-
     brood_scope head;
-    brood_scope_enter(&head, server->options.header_timeout);
-    int result = brood_scope_exit(&head, read_request(stream, request));
-    if (brood_scope_expired(&head)) request->refusal = HTTP_STATUS_REQUEST_TIMEOUT;
-    if (result == 0 || brood_scope_expired(&head)) {
-        const bool server_done = request->refusal != 0 || brood_connection_stopping(connection);
-        const struct exchange exchange = {server, stream, request,
-                                          request->keep_alive && !server_done};
-        result = route(&exchange);
-        if (result == 0 && exchange.keep_alive)
-            result = KEEP_GOING;
-        else if (result == 0 && (server_done || brood_stream_buffered(stream) > 0))
-            result = SERVER_DONE;
-    }
+    brood_scope_enter(&head, client->server->options.header_timeout);
+    int result = brood_scope_exit(&head, read_request(client->stream, &client->received, request));
+    if (result == -ETIMEDOUT) request->refusal = HTTP_STATUS_REQUEST_TIMEOUT;
+    if (result == 0 || result == -ETIMEDOUT) result = answer(client, request);
     free(request);
     return result;
 }
@@ -54,27 +62,35 @@ static int linger(brood_stream *stream) {
     return brood_scope_expired(&lingering) ? 0 : result;
 }
 
-static int answer_requests(brood_connection *connection, brood_stream *stream) {
-    const struct server *server = connection->context;
-    int outcome = await_request(connection, stream, server->options.header_timeout);
+static int answer_requests(struct client *client) {
+    const struct options *options = &client->server->options;
+    int outcome = await_request(client, options->header_timeout);
     while (outcome == KEEP_GOING) {
-        outcome = answer_request(connection, stream);
+        outcome = read_and_answer(client);
         if (outcome < 0) break;
         // The answers to pipelined requests leave together.
-        if (outcome == KEEP_GOING && brood_stream_buffered(stream) > 0) continue;
-        const int sent = send_buffered(server, stream);
+        if (outcome == KEEP_GOING && brood_stream_buffered(client->stream) > 0) continue;
+        const int sent = send_buffered(client->server, client->stream);
         if (sent < 0) return sent;
-        if (outcome == KEEP_GOING)
-            outcome = await_request(connection, stream, server->options.idle_timeout);
+        if (outcome == KEEP_GOING) outcome = await_request(client, options->idle_timeout);
     }
-    return outcome == SERVER_DONE ? linger(stream) : outcome;
+    return outcome == SERVER_DONE ? linger(client->stream) : outcome;
 }
 
-static int accept_tls(brood_connection *connection, brood_stream **stream) {
-    const struct server *server = connection->context;
+static int accept_tls(struct client *client) {
+    const struct server *server = client->server;
     brood_scope handshake;
-    brood_connection_enter_idle(connection, &handshake, server->options.header_timeout);
-    return brood_scope_exit(&handshake, brood_tls_accept(stream, server->tls));
+    brood_connection_enter_idle(client->connection, &handshake, server->options.header_timeout);
+    return brood_scope_exit(&handshake, brood_tls_accept(&client->stream, server->tls));
+}
+
+// With little queued beyond what is in flight, a stalled client pins little memory, and packets
+// leave from this worker's calls, not from whichever core handles the acknowledgements.
+static void tune_socket(int fd, const struct options *options) {
+    const int unsent_max = 16 * 1024;
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_max, sizeof unsent_max); // if it is TCP
+    if (options->send_buffer != 0)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &options->send_buffer, sizeof options->send_buffer);
 }
 
 // A reset frees what the kernel holds for a client that will never take it.
@@ -85,14 +101,15 @@ static void reset_at_close(int fd) {
 
 int serve_connection(brood_connection *connection) {
     const struct server *server = connection->context;
-    brood_stream *stream = NULL;
-    int result = brood_stream_open(&stream, connection->fd, NULL);
-    if (result == 0 && server->tls != NULL) result = accept_tls(connection, &stream);
-    if (result == 0) result = answer_requests(connection, stream);
+    struct client client = {.connection = connection, .server = server};
+    tune_socket(connection->fd, &server->options);
+    int result = brood_stream_open(&client.stream, connection->fd, NULL);
+    if (result == 0 && server->tls != NULL) result = accept_tls(&client);
+    if (result == 0) result = answer_requests(&client);
 
     brood_scope closing;
     brood_scope_enter(&closing, server->options.send_timeout);
-    result = brood_scope_exit(&closing, brood_stream_close(stream, result));
+    result = brood_scope_exit(&closing, brood_stream_close(client.stream, result));
     if (result == -ETIMEDOUT) reset_at_close(connection->fd);
     // Many TLS clients just hang up, and strangers send anything. Neither is worth a log line.
     return result == -ECONNABORTED || result == -EPROTO ? 0 : result;

@@ -1,8 +1,6 @@
 // Static files.
 #include "files.h"
 #include "conditions.h"
-#include "media_type.h"
-#include "path.h"
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -25,8 +23,10 @@ static int send_failure(const struct exchange *exchange, int error) {
     case ELOOP:
     case EXDEV:
     case ENXIO:
+    case EISDIR:
         return send_status(exchange, HTTP_STATUS_FORBIDDEN, "");
     case EAGAIN:
+    case ENODATA: // the file is being rewritten
     case EMFILE:
     case ENFILE:
     case ENOMEM:
@@ -66,57 +66,48 @@ static int redirect_to_directory(const struct exchange *exchange) {
     return result;
 }
 
-static int send_regular_file(const struct exchange *exchange, const char *path, int fd,
-                             const struct statx *file) {
-    char tag[64];
-    char modified[HTTP_DATE_SIZE];
-    snprintf(tag, sizeof tag, "\"%llx.%x-%llx\"", file->stx_mtime.tv_sec, file->stx_mtime.tv_nsec,
-             file->stx_size);
-    format_date(modified, file->stx_mtime.tv_sec);
-    const struct version version = {tag, modified, file->stx_size};
-    struct part part;
-    const enum http_status status = choose_part(exchange->request, &version, &part);
+static int send_part(const struct exchange *exchange, enum http_status status, const char *fields,
+                     const struct file *file, struct part part) {
+    if (file->bytes != NULL)
+        return send_content(exchange, status, fields, file->bytes + part.offset, part.size);
+    return send_file_content(exchange, status, fields, file->fd, (off_t)part.offset, part.size);
+}
 
-    char range[96] = "";
+static int send_file(const struct exchange *exchange, const struct file *file) {
+    struct part part;
+    const enum http_status status = choose_part(exchange->request, file, &part);
+    if (status == HTTP_STATUS_OK) return send_part(exchange, status, file->fields, file, part);
+    if (status == HTTP_STATUS_NOT_MODIFIED)
+        return send_content(exchange, status, file->fields, NULL, 0);
+
+    char fields[sizeof file->fields + 96];
     if (status == HTTP_STATUS_RANGE_NOT_SATISFIABLE) {
-        snprintf(range, sizeof range, "Content-Range: bytes */%" PRIu64 "\r\n", version.size);
-        return send_status(exchange, status, range);
+        snprintf(fields, sizeof fields, "Content-Range: bytes */%" PRIu64 "\r\n", file->size);
+        return send_status(exchange, status, fields);
     }
-    if (status == HTTP_STATUS_PARTIAL_CONTENT)
-        snprintf(range, sizeof range,
-                 "Content-Range: bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64 "\r\n", part.offset,
-                 part.offset + part.size - 1, version.size);
-    char fields[384];
     snprintf(fields, sizeof fields,
-             "Content-Type: %s\r\nLast-Modified: %s\r\nETag: %s\r\nAccept-Ranges: bytes\r\n%s",
-             media_type(path), modified, tag, range);
-    if (status == HTTP_STATUS_NOT_MODIFIED) return send_head(exchange, status, fields, -1);
-    const int result = send_head(exchange, status, fields, (int64_t)part.size);
-    return result < 0 ? result : send_file_body(exchange, fd, (off_t)part.offset, part.size);
+             "%sContent-Range: bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64 "\r\n", file->fields,
+             part.offset, part.offset + part.size - 1, file->size);
+    return send_part(exchange, status, fields, file, part);
 }
 
 static int serve_path(const struct exchange *exchange, const char *path, bool may_be_directory) {
-    const int fd = open_beneath(exchange->server->root, path);
-    if (fd < 0) return send_failure(exchange, fd);
-    struct statx file;
-    int result = brood_statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_SIZE | STATX_MTIME, &file);
-    if (result < 0)
-        result = send_failure(exchange, result);
-    else if (S_ISREG(file.stx_mode))
-        result = send_regular_file(exchange, path, fd, &file);
-    else if (S_ISDIR(file.stx_mode) && may_be_directory)
-        result = redirect_to_directory(exchange);
-    else
-        result = send_status(exchange, HTTP_STATUS_FORBIDDEN, "");
-    brood_close(fd);
+    const brood_time since = exchange->request->arrived - exchange->server->options.cache_time;
+    struct file *file = NULL;
+    int result = file_get(exchange->server, path, since, &file);
+    if (result == -EISDIR && may_be_directory) return redirect_to_directory(exchange);
+    if (result < 0) return send_failure(exchange, result);
+    result = send_file(exchange, file);
+    file_release(file);
     return result;
 }
 
 int serve_file(const struct exchange *exchange) {
     const char *path = exchange->request->path;
     if (path[strlen(path) - 1] != '/') return serve_path(exchange, path, true);
-    char *index = NULL;
-    if (asprintf(&index, "%s" INDEX_NAME, path) < 0) return send_failure(exchange, -ENOMEM);
+    char *index = malloc(strlen(path) + sizeof INDEX_NAME);
+    if (index == NULL) return send_failure(exchange, -ENOMEM);
+    memcpy(stpcpy(index, path), INDEX_NAME, sizeof INDEX_NAME);
     const int result = serve_path(exchange, index, false);
     free(index);
     return result;

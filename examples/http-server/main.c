@@ -1,6 +1,6 @@
 // http-server: static files over HTTP/1.1, with keep-alive, pipelining and optional TLS.
+#include "file_cache.h"
 #include "path.h"
-#include "server.h"
 #include <errno.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -25,7 +25,11 @@ static int serve(void *arg) {
     };
     const char *endpoint = options->listen;
     if (endpoint == NULL && brood_listen_inherited(NULL) == -ENOENT) endpoint = "8080";
-    return brood_listen_and_serve(endpoint, serve_connection, &serving);
+    server->files = file_cache_create(brood_worker_count());
+    if (server->files == NULL) return -ENOMEM;
+    const int result = brood_listen_and_serve(endpoint, serve_connection, &serving);
+    file_cache_destroy(server->files);
+    return result;
 }
 
 static int set_up_tls(struct server *server) {

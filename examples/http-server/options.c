@@ -14,6 +14,8 @@ enum {
     IDLE_TIMEOUT,
     SEND_TIMEOUT,
     GRACE,
+    CACHE,
+    SEND_BUFFER,
 };
 
 static const struct argp_option known_options[] = {
@@ -24,6 +26,8 @@ static const struct argp_option known_options[] = {
     {"key", KEY, "FILE", 0, "The key of the --cert before it (default: in the same file)", 2},
     {"workers", WORKERS, "N", 0, "Threads (default: one for each CPU)", 3},
     {"max-connections", MAX_CONNECTIONS, "N", 0, "Default: half the limit on open files", 3},
+    {"cache", CACHE, "SECONDS", 0, "Let small files be this stale (default: not at all)", 3},
+    {"send-buffer", SEND_BUFFER, "BYTES", 0, "For each socket (default: the kernel adapts it)", 3},
     {"header-timeout", HEADER_TIMEOUT, "SECONDS", 0, "For a request's head (default 10)", 4},
     {"idle-timeout", IDLE_TIMEOUT, "SECONDS", 0, "Between requests (default 75)", 4},
     {"send-timeout", SEND_TIMEOUT, "SECONDS", 0, "For a client that takes nothing (default 30)", 4},
@@ -84,6 +88,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
         break;
     case GRACE:
         options->grace = parse_seconds(state, value);
+        break;
+    case CACHE:
+        options->cache_time = parse_seconds(state, value);
+        break;
+    case SEND_BUFFER:
+        options->send_buffer = parse_count(state, value, 1, INT32_MAX);
         break;
     case ARGP_KEY_END:
         if (options->root == NULL) argp_error(state, "--root must name the directory to serve");

@@ -13,9 +13,9 @@ static bool is_segment(const char *text, const char *name) {
     return strncmp(text, name, length) == 0 && (text[length] == '/' || text[length] == '\0');
 }
 
-bool decode_path(char *path, const char *encoded, size_t length) {
+bool decode_path(char *path, size_t length) {
     char *next = path;
-    for (const char *end = encoded + length; encoded < end; encoded++) {
+    for (const char *encoded = path, *end = path + length; encoded < end; encoded++) {
         char byte = *encoded;
         if (byte == '%') {
             if (end - encoded < 3 || !isxdigit((unsigned char)encoded[1]) ||
@@ -28,14 +28,15 @@ bool decode_path(char *path, const char *encoded, size_t length) {
         *next++ = byte;
     }
     *next = '\0';
-    for (const char *dot = path; (dot = strstr(dot, "/.")) != NULL; dot++)
-        if (is_segment(dot + 1, "..")) return false;
-    return path[0] == '/';
+    for (const char *slash = path; slash != NULL; slash = strchr(slash + 1, '/'))
+        if (slash[0] != '/' || is_segment(slash + 1, "..")) return false;
+    return true;
 }
 
 static bool is_hidden(const char *path) {
-    for (const char *dot = path; (dot = strstr(dot, "/.")) != NULL; dot++)
-        if (!is_segment(dot + 1, ".") && !is_segment(dot + 1, ".well-known")) return true;
+    for (const char *slash = path; slash != NULL; slash = strchr(slash + 1, '/'))
+        if (slash[1] == '.' && !is_segment(slash + 1, ".") && !is_segment(slash + 1, ".well-known"))
+            return true;
     return false;
 }
 

@@ -3,9 +3,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Undoes the percent-encoding of `length` bytes into `path`, which has room for one more. Returns
-// false if they are malformed, do not begin with '/', or hold a zero byte or a ".." segment.
-bool decode_path(char *path, const char *encoded, size_t length);
+// Undoes the percent-encoding of `length` bytes in place, and terminates them. Returns false if
+// they are malformed, do not begin with '/', or hold a zero byte or a ".." segment.
+bool decode_path(char *path, size_t length);
 
 // Opens the directory to serve. Returns it, or an error made with brood_fail().
 int open_root(const char *path);

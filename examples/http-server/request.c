@@ -91,10 +91,11 @@ static enum http_status split_target(struct request *request, size_t length) {
         query[url.field_data[UF_QUERY].len] = '\0';
         request->query = query;
     }
-    const bool has_path = (url.field_set & (1U << UF_PATH)) != 0;
-    const char *path = has_path ? request->target + url.field_data[UF_PATH].off : "/";
-    const size_t path_length = has_path ? url.field_data[UF_PATH].len : 1;
-    return decode_path(request->path, path, path_length) ? 0 : HTTP_STATUS_BAD_REQUEST;
+    request->path = "/";
+    if ((url.field_set & (1U << UF_PATH)) == 0) return 0;
+    char *path = request->target + url.field_data[UF_PATH].off;
+    request->path = path;
+    return decode_path(path, url.field_data[UF_PATH].len) ? 0 : HTTP_STATUS_BAD_REQUEST;
 }
 
 static enum http_status judge(const http_parser *parser, const struct reading *reading) {
@@ -127,8 +128,17 @@ static const http_parser_settings callbacks = {
     .on_headers_complete = on_head,
 };
 
-int read_request(brood_stream *stream, struct request *request) {
-    memset(request, 0, offsetof(struct request, path));
+// Returns as brood_stream_peek().
+static int peek_more(brood_stream *stream, brood_time *received, const char **data) {
+    if (brood_stream_buffered(stream) > 0) return brood_stream_peek(stream, data);
+    int result = brood_stream_flush(stream);
+    if (result == 0) result = brood_stream_peek(stream, data);
+    *received = brood_now();
+    return result;
+}
+
+int read_request(brood_stream *stream, brood_time *received, struct request *request) {
+    memset(request, 0, offsetof(struct request, target));
     request->method = HTTP_GET;
     struct reading reading = {.request = request};
     http_parser parser = {.data = &reading};
@@ -136,8 +146,7 @@ int read_request(brood_stream *stream, struct request *request) {
 
     for (size_t allowed = HEAD_MAX; !reading.complete && request->refusal == 0;) {
         const char *data = NULL;
-        int size = brood_stream_buffered(stream) > 0 ? 0 : brood_stream_flush(stream);
-        if (size == 0) size = brood_stream_peek(stream, &data);
+        const int size = peek_more(stream, received, &data);
         if (size < 0) return size;
 
         const size_t offered = (size_t)size < allowed ? (size_t)size : allowed;
@@ -151,5 +160,6 @@ int read_request(brood_stream *stream, struct request *request) {
         else if (allowed == 0 && !reading.complete)
             request->refusal = HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE;
     }
+    request->arrived = *received;
     return 0;
 }

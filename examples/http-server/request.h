@@ -17,9 +17,10 @@ struct request {
     enum http_method method;
     bool keep_alive;
     bool is_http_1_0;
+    const char *path;           // decoded; it begins with '/'
     const char *query;          // without its '?', or NULL
     const char *fields[FIELDS]; // NULL if absent; "" if repeated or too long to keep
-    char path[TARGET_MAX + 1];  // decoded; it begins with '/'
+    brood_time arrived;         // when all of it had been received, or later
 
     char target[TARGET_MAX + 1];
     char values[FIELDS][FIELD_MAX + 1];
@@ -27,4 +28,5 @@ struct request {
 
 // Reads a head, flushing earlier responses before any wait. Returns 0, perhaps with a `refusal`,
 // or the stream's error. Bodies are refused, so the next request starts where this one's head ends.
-int read_request(brood_stream *stream, struct request *request);
+// `received` is when the stream last got bytes, or later, and is kept so.
+int read_request(brood_stream *stream, brood_time *received, struct request *request);

@@ -1,6 +1,5 @@
 #include "response.h"
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,7 @@
 void format_date(char text[HTTP_DATE_SIZE], time_t time) {
     struct tm parts = {0};
     gmtime_r(&time, &parts);
-    strftime(text, HTTP_DATE_SIZE, HTTP_DATE_FORMAT, &parts);
+    strftime(text, HTTP_DATE_SIZE, "%a, %d %b %Y %H:%M:%S GMT", &parts);
 }
 
 // The text is shared by a worker's tasks, and changes only to a later time.
@@ -26,26 +25,25 @@ static const char *connection_field(const struct exchange *exchange) {
     return exchange->request->is_http_1_0 ? "Connection: keep-alive\r\n" : "";
 }
 
-int send_head(const struct exchange *exchange, enum http_status status, const char *fields,
-              int64_t length) {
-    char length_field[48] = "";
-    if (length >= 0)
-        snprintf(length_field, sizeof length_field, "Content-Length: %" PRId64 "\r\n", length);
-    brood_scope sending;
-    brood_scope_enter(&sending, exchange->server->options.send_timeout);
-    const int result = brood_stream_printf(
-        exchange->stream, "HTTP/1.1 %d %s\r\nDate: %s\r\n%s%s%s\r\n", status,
-        http_status_str(status), current_date(), fields, length_field, connection_field(exchange));
-    return brood_scope_exit(&sending, result);
+static int write_head(const struct exchange *exchange, enum http_status status, const char *fields,
+                      size_t size) {
+    if (status == HTTP_STATUS_NOT_MODIFIED) // a length would have to be the file's
+        return brood_stream_printf(exchange->stream,
+                                   "HTTP/1.1 304 Not Modified\r\nDate: %s\r\n%s%s\r\n",
+                                   current_date(), fields, connection_field(exchange));
+    return brood_stream_printf(
+        exchange->stream, "HTTP/1.1 %d %s\r\nDate: %s\r\n%sContent-Length: %zu\r\n%s\r\n", status,
+        http_status_str(status), current_date(), fields, size, connection_field(exchange));
 }
 
 int send_content(const struct exchange *exchange, enum http_status status, const char *fields,
                  const char *body, size_t size) {
-    const int result = send_head(exchange, status, fields, (int64_t)size);
-    if (result < 0 || exchange->request->method == HTTP_HEAD) return result;
     brood_scope sending;
     brood_scope_enter(&sending, exchange->server->options.send_timeout);
-    return brood_scope_exit(&sending, brood_stream_write(exchange->stream, body, size, NULL));
+    int result = write_head(exchange, status, fields, size);
+    if (result == 0 && body != NULL && exchange->request->method != HTTP_HEAD)
+        result = brood_stream_write(exchange->stream, body, size, NULL);
+    return brood_scope_exit(&sending, result);
 }
 
 int send_status(const struct exchange *exchange, enum http_status status, const char *fields) {
@@ -58,13 +56,15 @@ int send_status(const struct exchange *exchange, enum http_status status, const 
     return result;
 }
 
-int send_file_body(const struct exchange *exchange, int fd, off_t offset, size_t size) {
-    if (exchange->request->method == HTTP_HEAD) return 0;
+int send_file_content(const struct exchange *exchange, enum http_status status, const char *fields,
+                      int fd, off_t offset, size_t size) {
+    int result = send_content(exchange, status, fields, NULL, size);
+    if (result < 0 || exchange->request->method == HTTP_HEAD) return result;
     for (;;) {
         size_t taken = 0;
         brood_scope sending;
         brood_scope_enter(&sending, exchange->server->options.send_timeout);
-        int result = brood_stream_write_file(exchange->stream, fd, offset, size, &taken);
+        result = brood_stream_write_file(exchange->stream, fd, offset, size, &taken);
         result = brood_scope_exit(&sending, result);
         if (!brood_scope_expired(&sending) || taken == 0) return result;
         offset += (off_t)taken; // a slow client, but a live one

@@ -1,4 +1,5 @@
-// What every connection of the server shares. None of it changes while it serves.
+// What every connection of the server shares. Each worker has its own part of `files`, and the
+// rest does not change.
 #pragma once
 #include <brood/brood.h>
 #include <brood/tls.h>
@@ -12,15 +13,18 @@ struct options {
     size_t identity_count;
     unsigned workers;
     unsigned max_connections;
+    unsigned send_buffer;
     brood_time header_timeout;
     brood_time idle_timeout;
     brood_time send_timeout;
     brood_time grace;
+    brood_time cache_time;
 };
 
 struct server {
     struct options options;
-    int root;       // the directory that is served
+    int root; // the directory that is served
+    struct file_cache *files;
     brood_tls *tls; // or NULL
 };
 

@@ -132,6 +132,34 @@ class Files(served.TestCase):
         self.assertNotIn(PAGE, rest)
 
 
+class Freshness(served.TestCase):
+    def test_no_request_sees_a_file_older_than_itself(self):
+        self.serve("--workers", 1)
+        clients = [self.connect() for _ in range(8)]
+        for version in range(100):
+            (self.root / "new").write_text(f"{version:03}")
+            os.utime(self.root / "new", (0, 0))  # nothing but its bytes tells it from the last
+            (self.root / "new").replace(self.root / "file")
+            for client in clients:  # the second request is only completed in the next round
+                client.send(b"\r\n" * (version > 0) + request("/file") + request("/file")[:-2])
+            for client in clients:
+                for _ in range(1 + (version > 0)):
+                    self.assertEqual(client.response().body, b"%03d" % version)
+        (self.root / "file").unlink()
+        self.assertEqual(self.connect().get("/file").status, 404)
+
+    def test_a_cache_time_allows_older_copies_of_the_right_file(self):
+        self.serve("--cache", 1000)
+        client = self.connect()
+        client.get("/")
+        (self.root / "index.html").write_bytes(b"changed")
+        self.assertEqual(client.get("/").body, PAGE)
+        names = [str(number) for number in range(300)]  # enough for some to share a slot
+        for name in names:
+            (self.root / name).write_text(name)
+        self.assertEqual([client.get(f"/{name}").body.decode() for name in names * 2], names * 2)
+
+
 class Stopping(served.TestCase):
     def listens(self):
         return f":{self.port:04X} 00000000:0000 0A" in pathlib.Path("/proc/net/tcp").read_text()
@@ -195,6 +223,12 @@ class Starting(served.TestCase):
             done = e2e.run("http-server", *arguments, text=True)
             self.assertEqual(done.returncode, status, done.stderr)
             self.assertIn(message, done.stderr)
+
+    def test_the_send_buffer_can_be_set(self):
+        self.serve("--send-buffer", 20000)
+        self.connect().get("/")
+        sockets = subprocess.check_output(["ss", "-Htmn", "sport", "=", f":{self.port}"], text=True)
+        self.assertIn("tb40000,", sockets)  # the kernel doubles it
 
     def test_it_takes_a_socket_from_the_service_manager(self):
         script = 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$0" --root "$1" 3<&0 0</dev/null'
