@@ -23,7 +23,8 @@ void brood__fences_recheck(void);
 #define load_ordered(at) atomic_load(at)
 #define store_relaxed(at, value) atomic_store_explicit(at, value, memory_order_relaxed)
 #define store_release(at, value) atomic_store_explicit(at, value, memory_order_release)
-#define store_ordered(at, value) atomic_store(at, value)
+// An exchange, as on x86-64 it is anyway: qemu lets an aarch64 load-acquire pass a store-release.
+#define store_ordered(at, value) ((void)atomic_exchange(at, value))
 #define exchange(at, value) atomic_exchange(at, value)
 #define compare_swap(at, expected, value) atomic_compare_exchange_strong(at, expected, value)
 #define fetch_add(at, value) atomic_fetch_add(at, value)
