@@ -37,13 +37,15 @@ static bool is_in_memory(int fd) {
     return fcntl(fd, F_GET_SEALS) >= 0;
 }
 
-// Returns -EAGAIN if the read would wait, or -EOPNOTSUPP if the file system cannot tell.
+// Returns -EAGAIN if the read would wait, or -EOPNOTSUPP if the file system or an emulator cannot
+// tell.
 ALWAYS_INLINE int read_cached(struct operation *operation) {
     const struct transfer *const transfer = &operation->transfer;
     const int result = bare_system_call(SYS_preadv2, operation->fd, transfer->parts,
                                         transfer->count, transfer->offset, 0, RWF_NOWAIT);
-    if (likely(result != -EOPNOTSUPP)) return result == -EINTR ? -EAGAIN : result;
-    return is_in_memory(operation->fd) ? brood__system_call(operation) : result;
+    if (likely(result != -EOPNOTSUPP && result != -ENOSYS))
+        return result == -EINTR ? -EAGAIN : result;
+    return is_in_memory(operation->fd) ? brood__system_call(operation) : -EOPNOTSUPP;
 }
 
 static bool needs_wait(int result) {

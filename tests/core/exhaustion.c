@@ -27,7 +27,7 @@ static void limit_address_space(size_t headroom) {
     test_set_limit(RLIMIT_AS, test_address_space() + headroom);
 }
 
-static const char no_limit_here[] = "a sanitizer cannot run under RLIMIT_AS";
+static const char no_limit_here[] = "a sanitizer cannot run under RLIMIT_AS, and qemu ignores it";
 
 struct crowd {
     atomic_int ran, refused;
@@ -42,7 +42,7 @@ static int wait_or_note_refusal(void *arg) {
 }
 
 TASK_TEST(group_that_runs_out_of_stacks_still_cancels_and_joins, ADDRESS_SPACE_CASE) {
-    if (TEST_SANITIZED) SKIP(no_limit_here);
+    if (TEST_SANITIZED || test_under_qemu_user()) SKIP(no_limit_here);
     struct crowd crowd = {0};
     brood_group group;
     limit_address_space(32 << 20);
@@ -74,7 +74,7 @@ static int try_to_wait_and_spawn(void *counter) {
 }
 
 TASK_TEST(task_without_a_stack_runs_on_the_reserve_and_cannot_wait, ADDRESS_SPACE_CASE) {
-    if (TEST_SANITIZED) SKIP(no_limit_here);
+    if (TEST_SANITIZED || test_under_qemu_user()) SKIP(no_limit_here);
     atomic_int ran = 0;
     brood_group group;
     limit_address_space(200 << 20);
@@ -108,7 +108,7 @@ THREAD_TEST(start_without_descriptors_names_the_limit, .isolated = true) {
 }
 
 THREAD_TEST(start_without_room_for_threads_and_stacks_names_the_limit, ADDRESS_SPACE_CASE) {
-    if (TEST_SANITIZED) SKIP(no_limit_here);
+    if (TEST_SANITIZED || test_under_qemu_user()) SKIP(no_limit_here);
     start_under_rising_limit(RLIMIT_AS, "RLIMIT_AS", test_address_space(), 3 << 19);
 }
 

@@ -330,6 +330,7 @@ static int close_inherited_and_use_everything(void *fd) {
 }
 
 THREAD_TEST(forked_child_can_start_its_own_runtime_without_harming_the_parent) {
+    if (test_under_qemu_user()) SKIP("qemu cannot start a thread after a fork");
     if (TEST_SANITIZED) SKIP("sanitizers do not support threads after a fork with threads");
     int ends[2];
     REQUIRE_OK(pipe(ends));

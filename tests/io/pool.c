@@ -136,6 +136,7 @@ TASK_TEST(argument_is_discarded_exactly_when_the_call_is_cancelled) {
 }
 
 TASK_TEST(pool_without_a_thread_gives_an_error, .workers = 1, .isolated = true) {
+    if (test_under_qemu_user()) SKIP("qemu ignores RLIMIT_AS");
     if (TEST_SANITIZED) SKIP("sanitizers need address space");
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

@@ -85,6 +85,7 @@ static bool await_blocker(void) {
 
 // No signal lets poll(2) restart, so the task would fail if it got one.
 THREAD_TEST(shows_a_worker_stuck_in_a_system_call_without_interrupting_it, .workers = 2) {
+    if (test_under_qemu_user()) SKIP("the kernel knows only qemu's registers");
     int ends[2];
     REQUIRE_OK(pipe(ends));
     brood_runtime *const runtime = start_with(block_in_the_kernel, AS_ARG(ends[0]));

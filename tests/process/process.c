@@ -67,6 +67,7 @@ TASK_TEST(no_shell_sees_the_arguments) {
 }
 
 TASK_TEST(a_file_that_is_no_program_is_not_given_to_a_shell, .workers = 1) {
+    if (test_under_qemu_user()) SKIP("under qemu, posix_spawn cannot report a failed exec");
     const char *path = test_write_file("script", "echo ran\n", 9);
     expect_run(COMMAND(path), NULL, -EACCES, "");
     REQUIRE_OK(chmod(path, 0700));
@@ -74,6 +75,7 @@ TASK_TEST(a_file_that_is_no_program_is_not_given_to_a_shell, .workers = 1) {
 }
 
 TASK_TEST(a_failed_start_names_its_cause) {
+    if (test_under_qemu_user()) SKIP("under qemu, posix_spawn cannot report a failed exec");
     expect_run(COMMAND("no-such-program"), NULL, -ENOENT, "");
     CHECK_CONTAINS(brood_error_message(-ENOENT), "cannot start no-such-program");
     expect_run(COMMAND("true"), OPTIONS(.directory = test_path("nowhere")), -ENOENT, "");

@@ -60,3 +60,7 @@ pthread_t test_thread_start(void *(*body)(void *), void *arg) {
 void test_thread_join(pthread_t thread) {
     REQUIRE_OK(pthread_join(thread, NULL));
 }
+
+bool test_under_qemu_user(void) {
+    return getenv("TEST_QEMU_USER") != NULL;
+}

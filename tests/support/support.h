@@ -93,6 +93,10 @@ void test_thread_join(pthread_t thread);
 #define TEST_SANITIZED 0
 #endif
 
+// Whether qemu-user runs the program. It ignores RLIMIT_AS, turns vfork into fork, cannot start a
+// thread after a fork, and reports the host's registers in /proc.
+bool test_under_qemu_user(void);
+
 // How often a stress case repeats: fewer times under a sanitizer.
 #define TEST_ROUNDS(count) (TEST_SANITIZED ? ((count) + 9) / 10 : (count))
 #define TEST_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
