@@ -1,6 +1,7 @@
 // Handing tasks to a runtime: the main task of brood_run(), and any thread's through submit.
+#include "core/run.h"
+
 #include "core/errors.h"
-#include "core/runtime.h"
 #include "core/scheduler.h"
 
 int brood_runtime_submit(brood_runtime *runtime, brood_fn fn, void *arg,
@@ -26,13 +27,6 @@ int brood_runtime_submit(brood_runtime *runtime, brood_fn fn, void *arg,
     return brood_fail(-ESHUTDOWN, "the runtime is shutting down");
 }
 
-struct main_call {
-    brood_fn fn;
-    void *arg;
-    int result;
-    struct error *errors;
-};
-
 static int run_main(void *arg) {
     struct main_call *const call = arg;
     const struct task *const task = require_task(__func__);
@@ -43,22 +37,33 @@ static int run_main(void *arg) {
     return 0;
 }
 
+void brood__main_start(struct brood_runtime *runtime, struct main_call *call) {
+    const brood_spawn_options options = {.name = "main", .worker = BROOD_ON_WORKER(0)};
+    const int result = brood_runtime_submit(runtime, run_main, call, &options);
+    if (result == 0) return;
+    call->result = result;
+    call->errors = brood__errors_take(result);
+    brood__runtime_begin_shutdown(runtime, 0);
+}
+
+int brood__main_result(const struct main_call *call, int shutdown_result) {
+    brood__errors_set(call->errors);
+    if (shutdown_result != -EDEADLK) return call->result; // only a simulation can tell
+    return brood_fail(-EDEADLK, "deadlock: every task waited for ever");
+}
+
 int brood_run(const brood_config *config, brood_fn main_task, void *arg) {
     if (this_worker()) brood__panic("brood_run() inside a task: spawn into a group instead");
     struct brood_runtime *runtime = NULL;
-    int result = brood__runtime_start(&runtime, config, true);
+    const int result = brood__runtime_start(&runtime, config, true);
     if (!runtime) return result;
 
     struct main_call call = {.fn = main_task, .arg = arg};
-    const brood_spawn_options options = {.name = "main", .worker = BROOD_ON_WORKER(0)};
-    result = brood_runtime_submit(runtime, run_main, &call, &options);
-    if (result < 0) brood__runtime_begin_shutdown(runtime, 0);
+    brood__main_start(runtime, &call);
     brood__runtime_work(&runtime->workers[0]);
-    const bool deadlocked = runtime->shutdown_result == -EDEADLK; // only a simulation can tell
+    const int shutdown_result = runtime->shutdown_result;
     brood_runtime_destroy(runtime);
-    if (result < 0) return result;
-    brood__errors_set(call.errors);
-    return deadlocked ? brood_fail(-EDEADLK, "deadlock: every task waited for ever") : call.result;
+    return brood__main_result(&call, shutdown_result);
 }
 
 brood_runtime *brood_runtime_current(void) {

@@ -40,6 +40,13 @@ static int resolve_config(struct brood_runtime *runtime, brood_config *config, u
     return 0;
 }
 
+void brood__runtime_open_group(struct brood_runtime *runtime) {
+    struct group *const group = &runtime->group;
+    scope_init_top(&group->scope, SCOPE_GROUP, &runtime->workers[0]);
+    brood__group_init(group, &(brood_group_options){.policy = BROOD_SUPERVISE});
+    group->ordinary = false; // it has no opener to wake
+}
+
 // Returns the runtime with its workers zeroed, or NULL with `*result` set.
 static struct brood_runtime *allocate(const brood_config *config, bool borrowed, int *result) {
     struct brood_runtime draft = {.borrowed = borrowed};
@@ -57,11 +64,7 @@ static struct brood_runtime *allocate(const brood_config *config, bool borrowed,
         (void *)((char *)draft.block + -(uintptr_t)draft.block % CACHE_LINE);
     *runtime = draft;
     runtime->workers = (struct worker *)(runtime + 1);
-
-    struct group *const group = &runtime->group;
-    scope_init_top(&group->scope, SCOPE_GROUP, &runtime->workers[0]);
-    brood__group_init(group, &(brood_group_options){.policy = BROOD_SUPERVISE});
-    group->ordinary = false; // it has no opener to wake
+    brood__runtime_open_group(runtime);
     brood__overflow_watch();
     return runtime;
 }

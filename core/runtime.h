@@ -64,6 +64,9 @@ static inline int runtime_check_worker(const struct brood_runtime *runtime, unsi
 // caller goes on to brood__runtime_work().
 int brood__runtime_start(struct brood_runtime **started, const brood_config *config, bool borrowed);
 
+// Gives the runtime a fresh, empty group.
+void brood__runtime_open_group(struct brood_runtime *runtime);
+
 // Runs a worker on the calling thread until the runtime stops, then closes its driver.
 void brood__runtime_work(struct worker *worker);
 

@@ -134,6 +134,12 @@ ALWAYS_INLINE struct worker *this_worker(void) {
     return worker;
 }
 
+// Returns the simulation that the calling thread is running, or NULL.
+static inline struct simulation *this_simulation(void) {
+    const struct worker *const worker = this_worker();
+    return worker ? worker->simulation : NULL;
+}
+
 // Reads the worker's clock, and remembers the reading.
 static inline brood_time worker_clock(struct worker *worker) {
     worker->now = unlikely(worker->simulation) ? brood__simulation_clock(worker->simulation)

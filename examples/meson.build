@@ -4,6 +4,7 @@ example_deps = [brood_dep, jemalloc_dep]
 foreach name : [
   'bounded',
   'echo-server',
+  'explore',
   'proxy',
   'race',
   'shutdown',

@@ -1,5 +1,6 @@
 // Socket addresses: from text, to text, and from a socket.
 #include "io/endpoint.h"
+#include "io/simulation.h"
 
 #include <arpa/inet.h>
 #include <brood/errors.h>
@@ -71,14 +72,20 @@ int brood_address_port(const brood_address *address) {
     return -EAFNOSUPPORT;
 }
 
-static const brood_address blank = {.storage = {0}, .length = sizeof blank.storage};
-
-int brood_address_local(brood_address *address, int fd) {
-    *address = blank;
+static int address_of(brood_address *address, int fd, bool of_peer) {
+    *address = (brood_address){.storage = {0}, .length = sizeof address->storage};
+    struct simulation *const simulation = this_simulation();
+    const int result =
+        simulation ? brood__simulation_address(simulation, fd, of_peer, address) : NOT_SIMULATED;
+    if (result != NOT_SIMULATED) return result;
+    if (of_peer) return getpeername(fd, &address->any, &address->length) == 0 ? 0 : -errno;
     return getsockname(fd, &address->any, &address->length) == 0 ? 0 : -errno;
 }
 
+int brood_address_local(brood_address *address, int fd) {
+    return address_of(address, fd, false);
+}
+
 int brood_address_peer(brood_address *address, int fd) {
-    *address = blank;
-    return getpeername(fd, &address->any, &address->length) == 0 ? 0 : -errno;
+    return address_of(address, fd, true);
 }

@@ -1,6 +1,7 @@
 #include "io/descriptor.h"
 
 #include "io/operation.h"
+#include "io/simulation.h"
 
 #include <brood/errors.h>
 #include <brood/file.h>
@@ -65,6 +66,8 @@ static uint32_t begin_generation(struct descriptor *descriptor, enum descriptor_
 }
 
 static int close_number(int fd) {
+    struct simulation *const simulation = this_simulation();
+    if (simulation) brood__simulation_closing(simulation, fd);
     // Linux has released the number even when close(2) is interrupted.
     return close(fd) == 0 || errno == EINTR ? 0 : -errno;
 }

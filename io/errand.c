@@ -1,4 +1,5 @@
 // The calls that send work to the blocking pool.
+#include "io/native/native.h"
 #include "io/pool.h"
 #include "io/simulation.h"
 
@@ -103,5 +104,6 @@ static int make_system_call(void *operation) {
 }
 
 int brood__pool_execute(struct operation *operation) {
+    if (operation->worker->simulation) return brood__call_without_sigpipe(operation);
     return brood__pool_run(operation, make_system_call, operation);
 }

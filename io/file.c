@@ -1,5 +1,6 @@
 // The public calls on names, metadata and whole files.
 #include "io/operation.h"
+#include "io/simulation.h"
 
 #include <unistd.h>
 
@@ -20,7 +21,8 @@ int brood_pipe(int ends[2]) {
     if (pipe2(ends, O_CLOEXEC) < 0) return brood__descriptor_created(-errno, KIND_PIPE);
     brood__descriptor_created(ends[0], KIND_PIPE);
     brood__descriptor_created(ends[1], KIND_PIPE);
-    return 0;
+    struct simulation *const simulation = this_simulation();
+    return simulation ? brood__simulation_add_pair(simulation, ends, 0) : 0;
 }
 
 int brood_fsync(int fd) {

@@ -1,11 +1,14 @@
 // The public socket calls.
 #include "io/operation.h"
+#include "io/simulation.h"
 
 #include <brood/errors.h>
 
 int brood_socket(int domain, int type, int protocol) {
     const int fd = result_of(socket(domain, type | SOCK_CLOEXEC, protocol));
-    return brood__descriptor_created(fd, KIND_SOCKET);
+    struct simulation *const simulation = this_simulation();
+    if (brood__descriptor_created(fd, KIND_SOCKET) < 0 || !simulation) return fd;
+    return brood__simulation_add_socket(simulation, fd, domain, type);
 }
 
 int brood_socketpair(int domain, int type, int protocol, int ends[2]) {
@@ -14,7 +17,16 @@ int brood_socketpair(int domain, int type, int protocol, int ends[2]) {
     }
     brood__descriptor_created(ends[0], KIND_SOCKET);
     brood__descriptor_created(ends[1], KIND_SOCKET);
-    return 0;
+    struct simulation *const simulation = this_simulation();
+    return simulation ? brood__simulation_add_pair(simulation, ends, type) : 0;
+}
+
+int brood_socket_listen(int fd, const struct sockaddr *address, socklen_t length, int backlog) {
+    struct simulation *const simulation = this_simulation();
+    const int result =
+        simulation ? brood__simulation_listen(simulation, fd, address, length) : NOT_SIMULATED;
+    if (result != NOT_SIMULATED) return result;
+    return bind(fd, address, length) == 0 && listen(fd, backlog) == 0 ? 0 : -errno;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes to `length`

@@ -38,9 +38,10 @@ static int bind_and_listen(int fd, const brood_address *address,
     const int result = set_bind_options(fd, address->any.sa_family, options);
     if (result < 0) return result;
     if (is_stale_socket_file(address)) unlink(address->path.sun_path);
-    if (bind(fd, &address->any, address->length) != 0) return -errno;
-    if (options->type == SOCK_DGRAM) return 0;
-    return listen(fd, options->backlog > 0 ? options->backlog : INT_MAX) == 0 ? 0 : -errno;
+    if (options->type == SOCK_DGRAM)
+        return bind(fd, &address->any, address->length) == 0 ? 0 : -errno;
+    const int backlog = options->backlog > 0 ? options->backlog : INT_MAX;
+    return brood_socket_listen(fd, &address->any, address->length, backlog);
 }
 
 static int listen_at(const brood_address *address, const brood_listen_options *options) {

@@ -66,10 +66,11 @@ static bool has_other_threads(void) {
     return stat("/proc/self/task", &threads) != 0 || threads.st_nlink > 3;
 }
 
-// No timer is left, so only another thread could still wake a task.
+// No timer is left, so only a signal or another thread could still wake a task.
 static void await_rescue(struct simulation *simulation) {
     const struct brood_runtime *const runtime = simulation->runtime;
-    if (!runtime->borrowed && !runtime->group.joining) { // it is there to be handed work
+    const bool takes_work = !runtime->borrowed && !runtime->group.joining;
+    if (takes_work || (simulation->bell_waits > 0 && !simulation->exploring)) {
         await_outside(simulation, BROOD_FOREVER);
         return;
     }

@@ -8,7 +8,7 @@
 // Not the number of CPUs, or a seed would mean another run on another machine.
 enum { DEFAULT_WORKERS = 4 };
 
-static int seed_from_environment(uint64_t *seed) {
+int brood__seed_from_environment(uint64_t *seed) {
     const char *const text = secure_getenv("BROOD_SEED");
     if (!text || !*text) return 0;
     char *end = NULL;
@@ -19,7 +19,7 @@ static int seed_from_environment(uint64_t *seed) {
 }
 
 int brood__simulation_configure(brood_config *config) {
-    if (!config->seed && !config->hosted && seed_from_environment(&config->seed) < 0)
+    if (!config->seed && !config->hosted && brood__seed_from_environment(&config->seed) < 0)
         return -EINVAL;
     if (!config->seed && config->driver != BROOD_DRIVER_SIMULATED) return 0;
     if (config->hosted) {

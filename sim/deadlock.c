@@ -44,6 +44,7 @@ void brood__end_deadlock(struct simulation *simulation) {
         brood__runtime_log(runtime, "deadlock with seed %" PRIu64 ": every task waits for ever",
                            runtime->config.seed);
         visit_tasks(simulation, report_task);
+        brood__sweep_report(simulation);
         brood__worker_enter(runtime->group.scope.worker);
         brood__scope_cancel(&runtime->group.scope);
     } else if (simulation->deadlocks < MOST_ATTEMPTS) {

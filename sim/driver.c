@@ -2,26 +2,82 @@
 // File calls are made on the spot, so that neither the disk nor the page cache shapes the schedule.
 #include "io/epoll/poller.h"
 #include "io/simulation.h"
-#include "sim/state.h"
+#include "sim/channel.h"
 
 #include <brood/memory.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 // How long the other tasks stand still for a call on the blocking pool.
 #define PATIENCE_WITH_POOL BROOD_SEC(1)
 
+static bool moves_bytes(enum operation_code code) {
+    return code == OPERATION_READ || code == OPERATION_WRITE ||
+           (code >= OPERATION_RECV && code <= OPERATION_SPLICE && code != OPERATION_SHUTDOWN);
+}
+
+static int perform_on_channel(struct operation *operation, enum channel_role role) {
+    if (role == CHANNEL_LISTENER) {
+        if (operation->code != OPERATION_ACCEPT) return -ENOTCONN;
+        return brood__perform_with_faults(operation, role, brood__simulated_accept);
+    }
+    if (role == CHANNEL_UNCONNECTED && operation->code == OPERATION_CONNECT)
+        return brood__perform_with_faults(operation, role, brood__simulated_connect);
+    if (role == CHANNEL_CONNECTED && operation->code == OPERATION_CONNECT) return -EISCONN;
+    if (!moves_bytes(operation->code)) return brood__native_perform(operation);
+    return brood__perform_with_faults(operation, role, brood__native_perform);
+}
+
+static const struct channel *channel_in_use(struct simulation *simulation, int fd) {
+    const struct channel *const channel = brood__channel_find(simulation, fd);
+    if (!channel || channel->role != CHANNEL_UNCONNECTED) return channel;
+    brood__adopt_listener(simulation, channel);
+    return brood__channel_find(simulation, fd);
+}
+
 static int perform(struct operation *operation) {
-    operation->worker->simulation->did_io = true;
+    struct simulation *const simulation = operation->worker->simulation;
+    simulation->did_io = true;
+    const struct channel *const channel =
+        operation->descriptor ? channel_in_use(simulation, operation->fd) : NULL;
+    if (channel) return perform_on_channel(operation, channel->role);
     const bool transfers = operation->code == OPERATION_READ || operation->code == OPERATION_WRITE;
     if (transfers && brood__descriptor_classify(operation->fd) == KIND_FILE)
         return brood__system_call(operation);
     return brood__native_perform(operation);
 }
 
+// An end whose peer has been closed would be ready, unless a child process has that peer too.
+static bool is_inside(struct simulation *simulation, int fd) {
+    const struct channel *const channel = channel_in_use(simulation, fd);
+    if (!channel || channel->role == CHANNEL_LISTENER) return channel != NULL;
+    return channel->peer && brood__channel_find(simulation, channel->peer->fd);
+}
+
+static bool is_eventfd(int fd) {
+    static const char expected[] = "anon_inode:[eventfd]";
+    char path[32];
+    char target[sizeof expected + 1] = "";
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return readlink(path, target, sizeof expected) > 0 && strcmp(target, expected) == 0;
+}
+
 static int await(struct operation *operation, const struct pollfd *set, size_t count) {
     struct simulation *const simulation = operation->worker->simulation;
-    simulation->outside_waits++;
+    bool outside = false;
+    bool bell = false;
+    for (size_t i = 0; i < count && !outside; i++) {
+        if (set[i].fd < 0 || is_inside(simulation, set[i].fd)) continue;
+        bell = is_eventfd(set[i].fd);
+        outside = !bell;
+    }
+    simulation->outside_waits += outside;
+    simulation->bell_waits += bell;
     const int result = brood__poller_await(operation, set, count);
-    simulation->outside_waits--;
+    simulation->outside_waits -= outside;
+    simulation->bell_waits -= bell;
+    simulation->did_io = true;
     return result;
 }
 
@@ -32,7 +88,7 @@ static void hold_still_for(struct task *task) {
     if (worker->simulation->outside_waits > 0) return;
     const brood_time until = clock_monotonic() + PATIENCE_WITH_POOL;
     // The waits below collect events only if the pool is slow, so leave them none to collect.
-    brood__poll_descriptors(worker->simulation);
+    worker->driver->methods->wait(worker->driver, 0);
     for (;;) {
         store_ordered(&worker->asleep, true);
         brood__read_mail(worker);
@@ -52,6 +108,7 @@ int brood__simulation_await_pool(struct task *task, abort_hook abort, void *arg)
 }
 
 static void destroy(struct simulation *simulation) {
+    brood__channels_destroy(simulation);
     brood__scheduler_destroy(simulation);
     brood_release(simulation, sizeof *simulation);
 }
@@ -59,8 +116,7 @@ static void destroy(struct simulation *simulation) {
 static void close_driver(struct driver *driver) {
     struct simulation *const simulation =
         container_of(driver, struct poller, native.io.base)->worker->simulation;
-    if (this_worker() && this_worker()->simulation == simulation)
-        brood__simulation_settle(simulation);
+    if (this_simulation() == simulation) brood__simulation_settle(simulation);
     destroy(simulation);
     brood__epoll_methods.close(driver);
 }
@@ -82,9 +138,10 @@ int brood__simulation_open(struct worker *first) {
     struct simulation *const simulation = brood_allocate(sizeof *simulation);
     if (!simulation) return brood__driver_fail("allocating a simulation", -ENOMEM);
     *simulation = (struct simulation){.runtime = first->runtime};
-    const int result = brood__scheduler_init(simulation)
-                           ? brood__epoll_methods.open(first)
-                           : brood__driver_fail("allocating a simulation", -ENOMEM);
+    int result = brood__faults_from_environment(&simulation->first_faults);
+    if (result == 0 && !brood__scheduler_init(simulation))
+        result = brood__driver_fail("allocating a simulation", -ENOMEM);
+    if (result == 0) result = brood__epoll_methods.open(first);
     if (result < 0) {
         destroy(simulation);
         return result;

@@ -60,6 +60,7 @@ void brood__simulation_rewind(struct simulation *simulation) {
     simulation->temper.steal = steals[random_below(random, 4)];
     simulation->steps_unpolled = 0;
     simulation->did_io = false;
+    simulation->faults = simulation->first_faults;
     for (unsigned i = 0; i < worker_count(simulation); i++) {
         struct worker *const worker = worker_at(simulation, i);
         worker->cursor = (unsigned)random_below(random, worker_count(simulation));
@@ -110,6 +111,7 @@ static void run_task(struct simulation *simulation, struct worker *worker, struc
     worker->now = simulation->now;
     simulation->ended_before = load_relaxed(&worker->counters.tasks_ended);
     brood__worker_switch(worker, task);
+    if (simulation->sweep) brood__sweep_strike_if_due(simulation->sweep);
 }
 
 static void run_ready(struct simulation *simulation, size_t index) {
@@ -161,7 +163,7 @@ static bool step(struct simulation *simulation) {
     return true;
 }
 
-void brood__poll_descriptors(struct simulation *simulation) {
+static void poll_descriptors(struct simulation *simulation) {
     struct driver *const driver = worker_at(simulation, 0)->driver;
     simulation->did_io = false;
     simulation->steps_unpolled = 0;
@@ -182,9 +184,9 @@ void brood__simulation_run(struct simulation *simulation) {
     while (!load_acquire(&worker_at(simulation, 0)->stopping)) {
         if (step(simulation)) {
             if (++simulation->steps_unpolled == STEPS_PER_POLL || simulation->did_io)
-                brood__poll_descriptors(simulation);
+                poll_descriptors(simulation);
         } else if (simulation->steps_unpolled > 0) {
-            brood__poll_descriptors(simulation);
+            poll_descriptors(simulation);
         } else {
             brood__simulation_idle(simulation);
         }
@@ -199,5 +201,7 @@ bool brood__simulation_tick(struct worker *worker) {
     const bool task_ended = load_relaxed(&worker->counters.tasks_ended) != simulation->ended_before;
     if (task_ended) return true;
     brood__fire_timers(worker);
+    if (simulation->sweep && brood__sweep_count_call(simulation->sweep, worker->current))
+        return false;
     return leans(simulation, simulation->temper.preempt);
 }

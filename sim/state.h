@@ -48,8 +48,19 @@ struct simulation {
     // sim/clock.c
     brood_time now;
     uint64_t readings;    // since every task last waited
-    size_t outside_waits; // tasks that wait for something real
+    size_t outside_waits; // tasks that wait for something real that takes time
+    size_t bell_waits;    // tasks that wait for a signal or an eventfd, which may never ring
     unsigned deadlocks;   // how often every task has been found waiting for ever
+
+    // sim/channel.h
+    struct channel **channels; // by descriptor
+    size_t channel_slots, channel_count;
+    struct link *listeners;
+    unsigned ports_used;
+    brood_faults faults, first_faults;
+
+    bool exploring, sweeping;
+    struct sweep *sweep; // while the swept function runs
 };
 
 static inline unsigned worker_count(const struct simulation *simulation) {
@@ -69,9 +80,6 @@ void brood__scheduler_destroy(struct simulation *simulation);
 // Puts a simulation that has no tasks in the state in which its runtime's seed begins.
 void brood__simulation_rewind(struct simulation *simulation);
 
-// Wakes the tasks whose descriptors have become ready.
-void brood__poll_descriptors(struct simulation *simulation);
-
 // Handles the messages that are left once every task has ended.
 void brood__simulation_settle(struct simulation *simulation);
 
@@ -86,3 +94,19 @@ void brood__simulation_idle(struct simulation *simulation);
 
 // Reports who waits on what, and cancels the waits.
 void brood__end_deadlock(struct simulation *simulation);
+
+// sim/config.c
+
+// Leaves `seed` alone if BROOD_SEED is not set. Returns 0 or an error made with brood_fail().
+int brood__seed_from_environment(uint64_t *seed);
+
+// sim/sweep.c
+
+// The task is beginning a blocking call. Returns whether that is the one to cancel at.
+bool brood__sweep_count_call(struct sweep *sweep, const struct task *task);
+
+// Cancels the function if that call has begun.
+void brood__sweep_strike_if_due(struct sweep *sweep);
+
+// Logs where a sweep has got to, if there is one.
+void brood__sweep_report(const struct simulation *simulation);

@@ -19,6 +19,11 @@ BROOD_API int brood_socket(int domain, int type, int protocol);
 /// Never waits and is never cancelled. Any thread.
 BROOD_API int brood_socketpair(int domain, int type, int protocol, int ends[2]);
 
+/// Binds a socket and makes it listen, as bind(2) and listen(2). Returns 0 or an error.
+/// In a simulation it takes no real port. Never waits and is never cancelled. Any thread.
+BROOD_API int brood_socket_listen(int fd, const struct sockaddr *address, socklen_t length,
+                                  int backlog);
+
 /// Accepts a connection. Returns its close-on-exec descriptor or an error. `address` and `length`
 /// may be NULL. A cancel loses no connection. It may set O_NONBLOCK on the listener.
 BROOD_API int brood_accept(int fd, struct sockaddr *address, socklen_t *length);
