@@ -156,7 +156,7 @@ ALWAYS_INLINE int complete_shared(struct brood_queue *queue, enum ring_end end, 
 static NOINLINE int linger(struct brood_queue *queue, enum ring_end end, struct task *task,
                            struct ring_claim *claim) {
     struct worker *const worker = task->worker;
-    if (task->starved ||
+    if (task->starved || worker->simulation ||
         (worker->linger_credit <= 0 && ++worker->linger_probe % LINGER_PROBE_EVERY))
         return -EAGAIN;
     const brood_time until = worker_clock(worker) + LINGER_TIME;

@@ -15,9 +15,8 @@ static inline uint64_t random_bits(struct random *random) {
     return bits ^ bits >> 31;
 }
 
-// `bound` is not 0.
 static inline uint64_t random_below(struct random *random, uint64_t bound) {
-    return random_bits(random) % bound;
+    return (uint64_t)((unsigned __int128)random_bits(random) * bound >> 64);
 }
 
 // Returns true `times` in `of`.

@@ -68,9 +68,10 @@ PLAIN_TEST(a_deadlock_is_reported_and_its_tasks_clean_up) {
     CHECK_EQ(test_logged("deadlock with seed 9"), 1);
     static const char *const names[] = {"\"main\"", "\"up\"", "\"down\"", "getter", "receiver"};
     for (size_t i = 0; i < TEST_LENGTH(names); i++) CHECK_GE(test_logged(names[i]), 1);
-    CHECK_EQ(test_logged("mutex"), 2);
-    CHECK_EQ(test_logged("queue"), 1);
-    CHECK_EQ(test_logged("recv"), 1);
+    CHECK_EQ(test_logged("waiting on mutex"), 2);
+    CHECK_EQ(test_logged("held by task"), 2);
+    CHECK_EQ(test_logged("waiting on an item from a queue"), 1);
+    CHECK_EQ(test_logged("waiting on recv"), 1);
     brood_queue_destroy(knot.queue);
 }
 

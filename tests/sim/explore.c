@@ -103,7 +103,7 @@ static int miss_a_wake_up(void *unused) {
 
 PLAIN_TEST(a_lost_wake_up_is_found_as_a_deadlock) {
     CHECK_EQ(brood_explore(test_config(), miss_a_wake_up, NULL, 1000, NULL), -EDEADLK);
-    CHECK_EQ(test_logged("condition"), 1);
+    CHECK_EQ(test_logged("waiting on condition"), 1);
     CHECK_EQ(test_logged("replay with BROOD_SEED="), 1);
 }
 
