@@ -23,7 +23,7 @@ static const char *likely_cause(int error) {
     case -EINVAL:
         return "it takes Linux 6.1";
     case -ENOMEM:
-        return "out of memory, or of RLIMIT_MEMLOCK";
+        return "see RLIMIT_MEMLOCK and RLIMIT_AS";
     case -EMFILE:
         return "RLIMIT_NOFILE is used up";
     default:
