@@ -1,8 +1,9 @@
 -- For wrk: sends as many requests at a time as the script's argument says, and reports in JSON.
 function init(arguments)
-    local requests = string.rep(wrk.format(), tonumber(arguments[1]))
-    -- Without a request function, wrk builds the bytes once and calls no Lua under load.
-    wrk.request = function() return requests end
+    local depth = tonumber(arguments[1])
+    local requests = string.rep(wrk.format(), depth)
+    -- Without a request function, wrk calls no Lua under load.
+    if depth > 1 then request = function() return requests end end
 end
 
 function done(summary, latency)
