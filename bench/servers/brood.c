@@ -53,25 +53,30 @@ static int serve(void *arg) {
 
 static int echo_server(void *arg) {
     const int fd = ((const struct pair *)arg)->server;
-    char input[INPUT_SIZE];
+    brood_receiver *receiver;
+    workload_need(brood_receiver_open(&receiver, fd), "receiver");
+    const void *input;
     int size;
-    while ((size = workload_need(brood_recv(fd, input, sizeof input, 0), "recv")) > 0)
+    while ((size = workload_need(brood_receiver_next(receiver, &input), "receive")) > 0)
         workload_need(brood_write_all(fd, input, (size_t)size, NULL), "write");
+    brood_receiver_close(receiver);
     return brood_close(fd);
 }
 
 static int echo_client(void *arg) {
     const int fd = ((const struct pair *)arg)->client;
-    char message[ECHO_SIZE];
-    for (unsigned trip = 0; trip < ECHO_TRIPS; trip++) {
-        workload_fill(message, trip);
-        workload_need(brood_write_all(fd, message, ECHO_SIZE, NULL), "write");
-        for (size_t held = 0; held < ECHO_SIZE;) {
-            const int size = brood_recv(fd, message + held, ECHO_SIZE - held, 0);
-            held += (size_t)workload_need(size ? size : -EPIPE, "recv");
-        }
-        workload_check(message, trip);
+    brood_receiver *receiver;
+    workload_need(brood_receiver_open(&receiver, fd), "receiver");
+    struct trip trip = {0};
+    while (workload_start_trip(&trip)) {
+        workload_need(brood_write_all(fd, trip.message, ECHO_SIZE, NULL), "write");
+        const void *input = NULL;
+        int size;
+        do {
+            size = brood_receiver_next(receiver, &input);
+        } while (!workload_check_trip(&trip, input, size));
     }
+    brood_receiver_close(receiver);
     return brood_close(fd);
 }
 

@@ -10,9 +10,7 @@ struct connection {
     uv_tcp_t socket; // first, so that a stream is its connection
     uv_timer_t idle;
     uint32_t recent;
-    unsigned trips;
-    size_t held;
-    char message[ECHO_SIZE];
+    struct trip trip;
 };
 
 struct late_write {
@@ -21,12 +19,6 @@ struct late_write {
 };
 
 static bool close_after_reply;
-
-static void *allocate(size_t size) {
-    void *const block = malloc(size);
-    workload_need(block ? 0 : UV_ENOMEM, "malloc");
-    return block;
-}
 
 static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {
     (void)handle, (void)suggested;
@@ -61,7 +53,7 @@ static void write_all(uv_stream_t *stream, const char *bytes, size_t size) {
     const size_t written = result > 0 ? (size_t)result : 0;
     if (written == size) return;
 
-    struct late_write *const late = allocate(sizeof *late + size - written);
+    struct late_write *const late = workload_allocate(sizeof *late + size - written);
     memcpy(late->bytes, bytes + written, size - written);
     buffer = uv_buf_init(late->bytes, (unsigned)(size - written));
     late->request.handle = stream;
@@ -85,23 +77,19 @@ static void on_echo_request(uv_stream_t *stream, ssize_t size, const uv_buf_t *i
 }
 
 static void start_trip(struct connection *client) {
-    workload_fill(client->message, client->trips);
-    client->held = 0;
-    write_all((uv_stream_t *)client, client->message, ECHO_SIZE);
+    if (workload_start_trip(&client->trip))
+        write_all((uv_stream_t *)client, client->trip.message, ECHO_SIZE);
+    else
+        finish((uv_stream_t *)client);
 }
 
 static void on_echo_reply(uv_stream_t *stream, ssize_t size, const uv_buf_t *input) {
     struct connection *const client = (struct connection *)stream;
-    workload_need(client->held + (size_t)size > ECHO_SIZE ? UV_EPROTO : (int)size, "echo");
-    memcpy(client->message + client->held, input->base, (size_t)size);
-    if ((client->held += (size_t)size) < ECHO_SIZE) return;
-    workload_check(client->message, client->trips);
-    if (++client->trips == ECHO_TRIPS) return finish(stream);
-    start_trip(client);
+    if (size != 0 && workload_check_trip(&client->trip, input->base, (int)size)) start_trip(client);
 }
 
 static struct connection *create_connection(uv_loop_t *loop) {
-    struct connection *const connection = allocate(sizeof *connection);
+    struct connection *const connection = workload_allocate(sizeof *connection);
     *connection = (struct connection){.idle.data = connection};
     workload_need(uv_tcp_init(loop, &connection->socket), "uv_tcp_init");
     workload_need(uv_timer_init(loop, &connection->idle), "uv_timer_init");

@@ -1,5 +1,6 @@
 // The server workloads on a bare io_uring loop, with no tasks and no deadlines. The kernel does
-// nearly all of its work, so it shows the limit for any runtime.
+// nearly all of its work, so it shows the limit for any runtime. Like Brood's program, it makes one
+// receive for each HTTP request, and for the echo uses multishot receives into shared buffers.
 #include "workload.h"
 
 #include <errno.h>
@@ -7,121 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum role { ROLE_HTTP, ROLE_HTTP_CLOSE, ROLE_ECHO_SERVER, ROLE_ECHO_CLIENT };
-
-// Each connection has one operation in flight: a send if `output` is not empty, else a receive.
-struct connection {
-    int fd;
-    enum role role;
-    struct replies output;
-    uint32_t recent;
-    unsigned trips;
-    size_t held;
-    char input[INPUT_SIZE];
-};
-
 struct loop {
     struct io_uring ring;
-    int listener;
-    enum role accepted_role;
-    size_t open; // connections and listeners
+    void (*complete)(struct loop *loop, const struct io_uring_cqe *event);
+    size_t open; // sockets; the loop ends with the last
 };
-
-// The user_data of operations that belong to no connection.
-enum { TAG_ACCEPT = 1, TAG_CLOSE };
-
-static struct io_uring_sqe *next_entry(struct loop *loop, uint64_t user_data) {
-    if (io_uring_sq_space_left(&loop->ring) == 0)
-        workload_need(io_uring_submit(&loop->ring), "submit");
-    struct io_uring_sqe *const entry = io_uring_get_sqe(&loop->ring);
-    entry->user_data = user_data;
-    return entry;
-}
-
-static void send_output(struct loop *loop, struct connection *connection) {
-    io_uring_prep_send(next_entry(loop, (uintptr_t)connection), connection->fd,
-                       connection->output.bytes, connection->output.size, MSG_NOSIGNAL);
-}
-
-static void receive(struct loop *loop, struct connection *connection) {
-    struct io_uring_sqe *const entry = next_entry(loop, (uintptr_t)connection);
-    io_uring_prep_recv(entry, connection->fd, connection->input + connection->held,
-                       INPUT_SIZE - connection->held, 0);
-    // Just after a send there is nothing to receive yet, so trying first would be wasted.
-    if (connection->output.bytes != NULL) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
-}
-
-static void finish(struct loop *loop, struct connection *connection) {
-    struct io_uring_sqe *const entry = next_entry(loop, TAG_CLOSE);
-    io_uring_prep_close(entry, connection->fd);
-    entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
-    free(connection);
-    loop->open--;
-}
-
-static void start_trip(struct connection *client) {
-    workload_fill(client->input, client->trips);
-    client->output = (struct replies){client->input, ECHO_SIZE};
-    client->held = 0;
-}
-
-static void start(struct loop *loop, int fd, enum role role) {
-    struct connection *const connection = malloc(sizeof *connection);
-    workload_need(connection ? 0 : -ENOMEM, "connection");
-    memset(connection, 0, offsetof(struct connection, input));
-    connection->fd = fd;
-    connection->role = role;
-    loop->open++;
-    if (role != ROLE_ECHO_CLIENT) return receive(loop, connection);
-    start_trip(connection);
-    send_output(loop, connection);
-}
-
-// These two return whether the connection goes on.
-static bool after_receive(struct connection *connection, size_t size) {
-    if (connection->role == ROLE_ECHO_SERVER) {
-        connection->output = (struct replies){connection->input, size};
-    } else if (connection->role != ROLE_ECHO_CLIENT) {
-        connection->output = workload_answer(&connection->recent, connection->input, size);
-    } else if ((connection->held += size) == ECHO_SIZE) {
-        workload_check(connection->input, connection->trips);
-        if (++connection->trips == ECHO_TRIPS) return false;
-        start_trip(connection);
-    }
-    return true;
-}
-
-static bool after_send(struct connection *connection, size_t size) {
-    connection->output.bytes += size;
-    connection->output.size -= size;
-    return connection->output.size > 0 || connection->role != ROLE_HTTP_CLOSE;
-}
-
-static void advance(struct loop *loop, struct connection *connection, int result) {
-    if (connection->role == ROLE_ECHO_CLIENT) workload_need(result ? result : -EPIPE, "echo");
-    const bool goes_on =
-        result > 0 && (connection->output.size > 0 ? after_send(connection, (size_t)result)
-                                                   : after_receive(connection, (size_t)result));
-    if (!goes_on)
-        finish(loop, connection);
-    else if (connection->output.size > 0)
-        send_output(loop, connection);
-    else
-        receive(loop, connection);
-}
-
-static void accept_many(struct loop *loop) {
-    io_uring_prep_multishot_accept(next_entry(loop, TAG_ACCEPT), loop->listener, NULL, NULL, 0);
-}
-
-static void complete(struct loop *loop, const struct io_uring_cqe *event) {
-    if (event->user_data == TAG_ACCEPT) {
-        start(loop, workload_need(event->res, "accept"), loop->accepted_role);
-        if ((event->flags & IORING_CQE_F_MORE) == 0) accept_many(loop);
-    } else if (event->user_data != TAG_CLOSE) {
-        advance(loop, io_uring_cqe_get_data(event), event->res);
-    }
-}
 
 static void open_ring(struct loop *loop) {
     struct io_uring_params parameters = {
@@ -133,15 +24,35 @@ static void open_ring(struct loop *loop) {
     workload_need(io_uring_register_ring_fd(&loop->ring), "io_uring_register");
 }
 
+static struct io_uring_sqe *next_entry(struct loop *loop) {
+    if (io_uring_sq_space_left(&loop->ring) == 0)
+        workload_need(io_uring_submit(&loop->ring), "submit");
+    return io_uring_get_sqe(&loop->ring);
+}
+
+// The loop hears of this entry only if it fails, and then exits.
+static void expect_success(struct io_uring_sqe *entry) {
+    io_uring_sqe_set_data(entry, NULL);
+    entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+}
+
+static void close_socket(struct loop *loop, int fd) {
+    struct io_uring_sqe *const entry = next_entry(loop);
+    io_uring_prep_close(entry, fd);
+    expect_success(entry);
+    loop->open--;
+}
+
 static void run(struct loop *loop) {
     while (loop->open > 0) {
         const int result = io_uring_submit_and_wait(&loop->ring, 1);
         if (result != -EINTR) workload_need(result, "io_uring_enter");
         unsigned head;
         unsigned seen = 0;
-        struct io_uring_cqe *event;
+        const struct io_uring_cqe *event;
         io_uring_for_each_cqe(&loop->ring, head, event) {
-            complete(loop, event);
+            if (event->user_data == 0) workload_need(event->res < 0 ? event->res : -EIO, "entry");
+            loop->complete(loop, event);
             seen++;
         }
         io_uring_cq_advance(&loop->ring, seen);
@@ -150,26 +61,158 @@ static void run(struct loop *loop) {
     io_uring_queue_exit(&loop->ring);
 }
 
-static void echo(const struct pair *pairs, size_t count) {
-    struct loop loop = {0};
+// HTTP. Each connection has one entry in flight: a send if `output` is not empty, else a receive.
+
+struct connection {
+    int fd;
+    uint32_t recent;
+    struct replies output;
+    char input[INPUT_SIZE];
+};
+
+static int listener;
+static bool close_after_reply;
+
+static void send_or_receive(struct loop *loop, struct connection *connection) {
+    struct io_uring_sqe *const entry = next_entry(loop);
+    const struct replies *const output = &connection->output;
+    if (output->size > 0) {
+        io_uring_prep_send(entry, connection->fd, output->bytes, output->size, MSG_NOSIGNAL);
+    } else {
+        io_uring_prep_recv(entry, connection->fd, connection->input, INPUT_SIZE, 0);
+        // Just after a send there is nothing to receive yet, so trying first would be wasted.
+        if (output->bytes != NULL) entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
+    }
+    io_uring_sqe_set_data(entry, connection);
+}
+
+// Returns whether the connection goes on.
+static bool advance(struct connection *connection, size_t size) {
+    if (connection->output.size == 0) {
+        connection->output = workload_answer(&connection->recent, connection->input, size);
+        return true;
+    }
+    connection->output.bytes += size;
+    connection->output.size -= size;
+    return connection->output.size > 0 || !close_after_reply;
+}
+
+static void accept_many(struct loop *loop) {
+    struct io_uring_sqe *const entry = next_entry(loop);
+    io_uring_prep_multishot_accept(entry, listener, NULL, NULL, 0);
+    io_uring_sqe_set_data(entry, &listener);
+}
+
+static void on_accept(struct loop *loop, const struct io_uring_cqe *event) {
+    struct connection *const connection = workload_allocate(sizeof *connection);
+    memset(connection, 0, offsetof(struct connection, input));
+    connection->fd = workload_need(event->res, "accept");
+    loop->open++;
+    send_or_receive(loop, connection);
+    if ((event->flags & IORING_CQE_F_MORE) == 0) accept_many(loop);
+}
+
+static void on_http_event(struct loop *loop, const struct io_uring_cqe *event) {
+    if (io_uring_cqe_get_data(event) == &listener) return on_accept(loop, event);
+    struct connection *const connection = io_uring_cqe_get_data(event);
+    if (event->res > 0 && advance(connection, (size_t)event->res))
+        return send_or_receive(loop, connection);
+    close_socket(loop, connection->fd);
+    free(connection);
+}
+
+static void serve(void) {
+    struct loop loop = {.complete = on_http_event, .open = 1};
     open_ring(&loop);
-    for (size_t i = 0; i < count; i++) {
-        start(&loop, pairs[i].server, ROLE_ECHO_SERVER);
-        start(&loop, pairs[i].client, ROLE_ECHO_CLIENT);
+    listener = workload_listen();
+    accept_many(&loop);
+    run(&loop);
+}
+
+// The echo. A pair has one message in flight, so its buffers and its `message` are never contended.
+
+enum { BUFFER_COUNT = 1024, PAGE = 4096 };
+
+struct end {
+    int fd;
+    bool is_client;
+    struct trip trip; // a server keeps what it is sending back in `trip.message`
+};
+
+static _Thread_local struct {
+    _Alignas(PAGE) struct io_uring_buf slots[BUFFER_COUNT];
+    char buffers[BUFFER_COUNT][ECHO_SIZE];
+    struct end ends[2 * ECHO_PAIRS];
+} echo_state;
+
+static void give_buffer(unsigned index) {
+    struct io_uring_buf_ring *const slots = (void *)echo_state.slots;
+    io_uring_buf_ring_add(slots, echo_state.buffers[index], ECHO_SIZE, (unsigned short)index,
+                          BUFFER_COUNT - 1, 0);
+    io_uring_buf_ring_advance(slots, 1);
+}
+
+static void receive_many(struct loop *loop, struct end *end) {
+    struct io_uring_sqe *const entry = next_entry(loop);
+    io_uring_prep_recv_multishot(entry, end->fd, NULL, 0, 0);
+    entry->flags |= IOSQE_BUFFER_SELECT;
+    entry->buf_group = 0;
+    io_uring_sqe_set_data(entry, end);
+}
+
+static void send_message(struct loop *loop, const struct end *end, size_t size) {
+    struct io_uring_sqe *const entry = next_entry(loop);
+    io_uring_prep_send(entry, end->fd, end->trip.message, size, MSG_NOSIGNAL | MSG_WAITALL);
+    expect_success(entry);
+}
+
+// A client ends by shutting down, which ends the receives of both sides.
+static void start_trip(struct loop *loop, struct end *client) {
+    if (workload_start_trip(&client->trip))
+        send_message(loop, client, ECHO_SIZE);
+    else
+        shutdown(client->fd, SHUT_RDWR);
+}
+
+static void on_echo_event(struct loop *loop, const struct io_uring_cqe *event) {
+    struct end *const end = io_uring_cqe_get_data(event);
+    if (workload_need(event->res, "receive") == 0) {
+        workload_need(end->is_client && end->trip.started <= ECHO_TRIPS ? -EPIPE : 0, "echo");
+        return close_socket(loop, end->fd);
+    }
+    const unsigned index = event->flags >> IORING_CQE_BUFFER_SHIFT;
+    if (!end->is_client) {
+        memcpy(end->trip.message, echo_state.buffers[index], (size_t)event->res);
+        send_message(loop, end, (size_t)event->res);
+    } else if (workload_check_trip(&end->trip, echo_state.buffers[index], event->res)) {
+        start_trip(loop, end);
+    }
+    give_buffer(index);
+    if ((event->flags & IORING_CQE_F_MORE) == 0) receive_many(loop, end);
+}
+
+static void echo(const struct pair *pairs, size_t count) {
+    struct loop loop = {.complete = on_echo_event, .open = 2 * count};
+    open_ring(&loop);
+    struct io_uring_buf_reg slots = {.ring_addr = (uintptr_t)echo_state.slots,
+                                     .ring_entries = BUFFER_COUNT};
+    workload_need(io_uring_register_buf_ring(&loop.ring, &slots, 0), "io_uring_register");
+    for (unsigned index = 0; index < BUFFER_COUNT; index++) give_buffer(index);
+    for (size_t i = 0; i < 2 * count; i++) {
+        struct end *const end = &echo_state.ends[i];
+        end->is_client = i % 2 == 1;
+        end->fd = end->is_client ? pairs[i / 2].client : pairs[i / 2].server;
+        receive_many(&loop, end);
+        if (end->is_client) start_trip(&loop, end);
     }
     run(&loop);
 }
 
 int main(int argc, char **argv) {
     const struct workload workload = workload_parse(argc, argv);
-    if (workload.mode == MODE_ECHO) {
+    close_after_reply = workload.mode == MODE_HTTP_CLOSE;
+    if (workload.mode == MODE_ECHO)
         workload_time_echo_loops(workload.threads, echo);
-        return 0;
-    }
-    struct loop loop = {.open = 1};
-    open_ring(&loop);
-    loop.listener = workload_listen();
-    loop.accepted_role = workload.mode == MODE_HTTP_CLOSE ? ROLE_HTTP_CLOSE : ROLE_HTTP;
-    accept_many(&loop);
-    run(&loop);
+    else
+        serve();
 }

@@ -46,14 +46,25 @@ struct replies workload_answer(uint32_t *recent, const char *input, size_t size)
     return (struct replies){replies, requests * reply_size};
 }
 
-void workload_fill(char message[ECHO_SIZE], unsigned trip) {
-    memset(message, (int)trip, ECHO_SIZE);
+bool workload_start_trip(struct trip *trip) {
+    memset(trip->message, (int)trip->started, ECHO_SIZE);
+    trip->returned = 0;
+    return trip->started++ < ECHO_TRIPS;
 }
 
-void workload_check(const char message[ECHO_SIZE], unsigned trip) {
-    char sent[ECHO_SIZE];
-    workload_fill(sent, trip);
-    if (memcmp(message, sent, ECHO_SIZE) != 0) errx(1, "trip %u came back changed", trip);
+bool workload_check_trip(struct trip *trip, const char *input, int size) {
+    const size_t count = (size_t)workload_need(size ? size : -EPIPE, "echo");
+    if (count > ECHO_SIZE - trip->returned ||
+        memcmp(trip->message + trip->returned, input, count) != 0)
+        errx(1, "trip %u came back changed", trip->started);
+    trip->returned += count;
+    return trip->returned == ECHO_SIZE;
+}
+
+void *workload_allocate(size_t size) {
+    void *const block = malloc(size);
+    if (block == NULL) errx(1, "out of memory");
+    return block;
 }
 
 int workload_need(int result, const char *what) {

@@ -31,9 +31,22 @@ struct workload workload_parse(int argc, char **argv);
 // `recent` starts at 0 and carries a connection's last four bytes from call to call.
 struct replies workload_answer(uint32_t *recent, const char *input, size_t size);
 
-// Fills the message of an echo's `trip`; and exits unless it came back unchanged.
-void workload_fill(char message[ECHO_SIZE], unsigned trip);
-void workload_check(const char message[ECHO_SIZE], unsigned trip);
+// An echo client's progress, which starts zeroed.
+struct trip {
+    unsigned started;
+    size_t returned;
+    char message[ECHO_SIZE];
+};
+
+// Makes the next message. Returns false if there are no more.
+bool workload_start_trip(struct trip *trip);
+
+// Takes a receive's result, and exits unless it is more of the message. Returns whether that is
+// all.
+bool workload_check_trip(struct trip *trip, const char *input, int size);
+
+// Is malloc(), but exits on failure.
+void *workload_allocate(size_t size);
 
 // Returns `result`, or exits if that is a negative errno.
 int workload_need(int result, const char *what);
