@@ -110,7 +110,7 @@ static int compute_until_neighbour_runs(struct ledger *ledger, int item) {
 
 static int interrupt_from_every_worker(void *arg) {
     struct ledger *ledger = arg;
-    yield_until(&ledger->counter, 100);
+    while (ledger->counter < 100) CHECK_OK(brood_yield());
     for (unsigned i = 0; i < brood_worker_count(); i++) CHECK_OK(brood_move(i));
     return task_set_event(&ledger->event);
 }
