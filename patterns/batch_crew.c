@@ -26,6 +26,13 @@ static const brood_time TINY_ITEM = 750; // nanoseconds
 static const brood_time TURN = BROOD_US(200);
 static const brood_time PATIENCE = BROOD_MS(1);
 
+// A runner in reserve. Each has an event of its own: a shared permit could be taken back by the
+// runner that released it, which would then never let go of the worker.
+struct batch_reserve {
+    struct batch_reserve *next;
+    brood_event appointed;
+};
+
 static int run_runner(void *arg);
 
 void brood__batch_init_crews(brood_batch *batch) {
@@ -241,14 +248,15 @@ static int seek(struct batch_crew *crew, struct batch_slot **slot) {
 }
 
 static int appoint_seeker(struct batch_crew *crew) {
-    if (crew->has_seeker || crew->reserves + crew->vacancies == 0) return 0;
+    struct batch_reserve *reserve = crew->reserves;
+    if (crew->has_seeker || (reserve == NULL && crew->vacancies == 0)) return 0;
     crew->has_seeker = true;
-    if (crew->reserves == 0) {
+    if (reserve == NULL) {
         crew->vacancies--;
         return spawn_runner(crew);
     }
-    crew->reserves--;
-    brood_semaphore_release(&crew->turn);
+    crew->reserves = reserve->next;
+    brood_event_set(&reserve->appointed);
     return 0;
 }
 
@@ -277,8 +285,11 @@ static int step_down(struct batch_crew *crew) {
         return brood_yield();
     }
     if (!ring_is_empty(crew->batch) && clear_waiting(crew)) brood_semaphore_release(&crew->bell);
-    crew->reserves++;
-    return brood_semaphore_acquire(&crew->turn);
+    struct batch_reserve reserve = {.next = crew->reserves};
+    crew->reserves = &reserve;
+    const int result = brood_event_wait(&reserve.appointed);
+    if (result < 0) crew->reserves = NULL; // the batch is stopping, and they all leave
+    return result; // NOLINT(clang-analyzer-core.StackAddressEscape): the appointer unlinked it
 }
 
 // A runner starts as its crew's seeker, and ends only by a cancel or a failure.

@@ -38,9 +38,8 @@ struct batch_crew {
 
     alignas(BATCH_CACHE_LINE) brood_batch *batch;
     unsigned worker;
-    unsigned vacancies; // runners that may still be spawned
-    unsigned reserves;  // runners waiting on `turn`
-    brood_semaphore turn;
+    unsigned vacancies;             // runners that may still be spawned
+    struct batch_reserve *reserves; // the runner that stepped down last comes first
     bool has_seeker;
     bool quick;   // its recent items were tiny
     bool resting; // it leaves the items to the home crew

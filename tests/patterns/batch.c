@@ -126,6 +126,28 @@ TASK_TEST(items_that_never_wait_leave_room_for_other_tasks) {
     CHECK_OK(brood_group_join(&group, 0));
 }
 
+// Each item outlasts a turn, so a task that keeps yielding sees them one by one.
+static int outlast_a_turn(struct ledger *ledger, int item) {
+    (void)item;
+    CHECK_LE(++ledger->counter, 2);
+    hog_for(BROOD_US(250));
+    return 0;
+}
+
+static int keep_resetting(void *counter) {
+    int result;
+    while ((result = brood_yield()) == 0) atomic_store((atomic_int *)counter, 0);
+    return result;
+}
+
+TASK_TEST(runners_give_way_after_every_turn, .workers = 1) {
+    struct ledger ledger = {.count = 200, .work = outlast_a_turn};
+    BROOD_AUTO_GROUP(group, NULL);
+    SPAWN(&group, keep_resetting, &ledger.counter);
+    settle();
+    CHECK_OK(ledger_run(&ledger));
+}
+
 static int first_waits_for_event(struct ledger *ledger, int item) {
     return item == 0 ? brood_event_wait(&ledger->event) : 0;
 }
