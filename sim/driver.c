@@ -13,8 +13,21 @@
 #define PATIENCE_WITH_POOL BROOD_SEC(1)
 
 static bool moves_bytes(enum operation_code code) {
-    return code == OPERATION_READ || code == OPERATION_WRITE ||
-           (code >= OPERATION_RECV && code <= OPERATION_SPLICE && code != OPERATION_SHUTDOWN);
+    switch (code) {
+    case OPERATION_READ:
+    case OPERATION_WRITE:
+    case OPERATION_RECV:
+    case OPERATION_RECV_ALLOCATED:
+    case OPERATION_RECVMSG:
+    case OPERATION_SEND:
+    case OPERATION_SEND_ZERO_COPY:
+    case OPERATION_SENDMSG:
+    case OPERATION_SENDFILE:
+    case OPERATION_SPLICE:
+        return true;
+    default:
+        return false;
+    }
 }
 
 static int perform_on_channel(struct operation *operation, enum channel_role role) {
