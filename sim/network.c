@@ -36,9 +36,20 @@ static bool same_host(const brood_address *left, const brood_address *right) {
     return IN6_ARE_ADDR_EQUAL(&left->ipv6.sin6_addr, &right->ipv6.sin6_addr);
 }
 
+// Returns the IPv4 address that one like ::ffff:127.0.0.1 stands for, or any other unchanged.
+static brood_address unmapped(const brood_address *address) {
+    const struct in6_addr *const host = &address->ipv6.sin6_addr;
+    if (address->any.sa_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(host)) return *address;
+    return (brood_address){.ipv4 = {.sin_family = AF_INET,
+                                    .sin_port = address->ipv6.sin6_port,
+                                    .sin_addr = {host->s6_addr32[3]}}};
+}
+
 // Returns whether the listener takes connections to the address.
-static bool serves(const struct channel *listener, const brood_address *address) {
-    const brood_address *const own = &listener->local;
+static bool serves(const struct channel *listener, const brood_address *dialled) {
+    const brood_address both[] = {unmapped(&listener->local), unmapped(dialled)};
+    const brood_address *const own = &both[0];
+    const brood_address *const address = &both[1];
     if (brood_address_port(own) != brood_address_port(address)) return false;
     if (own->any.sa_family == AF_UNIX)
         return memcmp(own->path.sun_path, address->path.sun_path, sizeof own->path.sun_path) == 0;

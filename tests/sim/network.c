@@ -41,6 +41,7 @@ SEEDS_TEST(a_client_reaches_a_listener_of_each_family, 3) {
     check_reaches("0.0.0.0:80", "127.0.0.2:80", "127.0.0.1:");
     check_reaches("[::1]:443", "[::1]:443", "[::1]:");
     check_reaches("[::]:443", "127.0.0.1:443", "127.0.0.1:");
+    check_reaches("127.0.0.1:80", "[::ffff:127.0.0.1]:80", "[::1]:");
     check_reaches("unix:@name", "unix:@name", "unix:");
 }
 
