@@ -11,7 +11,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { CHUNK = 64 << 10, LARGE_FILE = 2 << 20, STRETCH = 64 << 20 };
+enum { CHUNK = 64 << 10, LARGE_FILE = 2 << 20, STRETCH = 16 << 20 };
 
 struct reading {
     struct digest digest;
@@ -53,7 +53,7 @@ static int read_steadily(struct reading *reading, void *chunk, uint64_t size) {
                                   reading->size - reading->reported, memory_order_relaxed);
         reading->reported = reading->size;
         result = brood_yield();
-        if (result == 0) result = read_until(reading, chunk, reading->size + 8 * (uint64_t)CHUNK);
+        if (result == 0) result = read_until(reading, chunk, reading->size + CHUNK);
     }
     return result;
 }
