@@ -23,12 +23,16 @@ static void refresh_starved(struct task *task) {
     } while (visible && !visible->shielded);
 }
 
+static void end_turn(struct worker *worker, struct task *task) {
+    worker->interrupted = task;
+    task_suspend(worker, task, NULL);
+}
+
 int brood__checkpoint(struct task *task) {
     struct worker *const worker = task->worker;
     if (worker->budget <= 0 && brood__worker_tick(worker) && !task->starved) {
         reside(task);
-        ready_push(worker, &task->runnable);
-        task_suspend(worker, task, NULL);
+        end_turn(worker, task);
     }
     return report_cancellation(worker, task);
 }
@@ -59,10 +63,13 @@ int brood__fail_starved(const struct task *task) {
 static NOINLINE int yield_unhurried(struct worker *worker, struct task *task) {
     if (task->starved) return brood_check() < 0 ? -ECANCELED : brood__fail_starved(task);
     reside(task);
-    const bool turn_over = worker->budget <= 0 && brood__worker_tick(worker);
-    ready_push(worker, &task->runnable);
-    struct task *const next = turn_over ? NULL : next_task(worker);
-    if (next != task) task_suspend(worker, task, next);
+    if (worker->budget <= 0 && brood__worker_tick(worker)) {
+        end_turn(worker, task);
+    } else {
+        ready_push(worker, &task->runnable);
+        struct task *const next = next_task(worker);
+        if (next != task) task_suspend(worker, task, next);
+    }
     return report_cancellation(worker, task);
 }
 

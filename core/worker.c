@@ -161,6 +161,7 @@ bool brood__worker_turn(struct worker *worker) {
     worker->turn_ends = worker->now + TURN_LENGTH;
     if (worker->ready && !worker->owed)
         worker->owed = container_of(worker->ready_end, struct message, next);
+    requeue_interrupted(worker); // not owed, so that its yield lets a new job run first too
     struct task *next = rescue_buried_job(worker);
     if (!next) next = brood__next_task(worker);
     if (!next) return unfinished;

@@ -61,8 +61,9 @@ struct worker {
     int allowance;  // what `budget` is refilled to
     brood_time now; // the last reading of the clock
     brood_time ticked_at, turn_ends;
-    struct task *reserve;   // runs the tasks that get no stack
-    struct task *departing; // to be sent to `destination` once it is off its stack
+    struct task *reserve;     // runs the tasks that get no stack
+    struct task *interrupted; // ended the last turn, and is ready but not yet queued
+    struct task *departing;   // to be sent to `destination` once it is off its stack
     struct worker *destination;
     struct shadow_table shadows;
     struct scope orphanage; // the parent of top shadows, and of tasks that get no shadow
@@ -197,4 +198,9 @@ ALWAYS_INLINE struct runnable *ready_pop(struct worker *worker) {
     if (!first->next) worker->ready_end = &worker->ready;
     if (unlikely(first == worker->owed)) worker->owed = NULL;
     return container_of(first, struct runnable, message);
+}
+
+static inline void requeue_interrupted(struct worker *worker) {
+    if (worker->interrupted) ready_push(worker, &worker->interrupted->runnable);
+    worker->interrupted = NULL;
 }

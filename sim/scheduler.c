@@ -111,6 +111,7 @@ static void run_task(struct simulation *simulation, struct worker *worker, struc
     worker->now = simulation->now;
     simulation->ended_before = load_relaxed(&worker->counters.tasks_ended);
     brood__worker_switch(worker, task);
+    requeue_interrupted(worker);
     if (simulation->sweep) brood__sweep_strike_if_due(simulation->sweep);
 }
 

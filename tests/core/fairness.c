@@ -275,3 +275,17 @@ TASK_TEST(idle_workers_neither_spin_nor_tick, .workers = 8) {
     brood_group_cancel(&group);
     CHECK_OK(brood_group_join(&group, 0));
 }
+
+TASK_TEST(yield_at_the_end_of_a_turn_still_lets_a_new_task_start, .workers = 1) {
+    for (int round = 0; round < 100;
+         round++) { // one of these yields is the one that reads the clock
+        atomic_int ran = 0;
+        brood_group group;
+        brood_group_open(&group, NULL);
+        SPAWN(&group, task_count, &ran);
+        for (const brood_time until = brood_after(BROOD_US(100)); brood_now() < until;) continue;
+        CHECK_OK(brood_yield());
+        CHECK_EQ(ran, 1);
+        CHECK_OK(brood_group_join(&group, 0));
+    }
+}
