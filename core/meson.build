@@ -17,6 +17,8 @@ library_sources += files(
   'overflow.c',
   'placement.c',
   'queue.c',
+  'queue_count.c',
+  'queue_linger.c',
   'ring.c',
   'run.c',
   'runtime.c',

@@ -7,9 +7,6 @@
 
 enum { UNBOUNDED_FIRST_BYTES = 1024 };
 
-#define LINGER_TIME BROOD_US(4)
-enum { LINGER_ROUNDS_MIN = 2, LINGER_PAUSES = 8, LINGER_CREDIT_MAX = 128, LINGER_PROBE_EVERY = 16 };
-
 // After -EAGAIN or -ESTALE in an unbounded queue: moves that end on to a larger ring if that helps.
 // Returns 0 to try again.
 static NOINLINE int change_ring(struct brood_queue *queue, struct ring *ring, enum ring_end end,
@@ -149,36 +146,6 @@ ALWAYS_INLINE int complete_shared(struct brood_queue *queue, enum ring_end end, 
     return 0;
 }
 
-// While items pass between cores faster than a wake-up does, a waiter in line makes each of them
-// cost several cache misses. So a task first stays out of line for a few rounds, giving way to its
-// worker's other tasks, and items pile up to be taken in a run. It stops once that has stopped
-// paying. Returns 0 with a slot claimed, -EAGAIN or -ECANCELED.
-static NOINLINE int linger(struct brood_queue *queue, enum ring_end end, struct task *task,
-                           struct ring_claim *claim) {
-    struct worker *const worker = task->worker;
-    if (task->starved || worker->simulation ||
-        (worker->linger_credit <= 0 && ++worker->linger_probe % LINGER_PROBE_EVERY))
-        return -EAGAIN;
-    const brood_time until = worker_clock(worker) + LINGER_TIME;
-    for (unsigned round = 0; round < LINGER_ROUNDS_MIN || worker->now < until; round++) {
-        if (worker->ready || deque_length(&worker->deque) > 0) {
-            if (brood_yield() < 0) return -ECANCELED;
-        } else if (worker->runtime->oversubscribed || inbox_has_mail(&worker->inbox)) {
-            break;
-        } else {
-            for (unsigned i = 0; i < LINGER_PAUSES; i++) cpu_relax();
-        }
-        if (line_first(&queue->gate, end)) break;
-        if (ring_claim_quickly(load_acquire(&queue->rings[end]), end, true, claim)) {
-            if (worker->linger_credit < LINGER_CREDIT_MAX) worker->linger_credit += 2;
-            return 0;
-        }
-        worker_clock(worker);
-    }
-    if (worker->linger_credit > 0) worker->linger_credit--;
-    return -EAGAIN;
-}
-
 ALWAYS_INLINE int operate_shared(struct brood_queue *queue, enum ring_end end, void *item,
                                  bool wait) {
     struct gate *const gate = &queue->gate;
@@ -186,7 +153,8 @@ ALWAYS_INLINE int operate_shared(struct brood_queue *queue, enum ring_end end, v
     if (!line_first(gate, end)) {
         struct ring_claim claim;
         int result = claim_slot(queue, end, true, &claim);
-        if (result == -EAGAIN && wait && task) result = linger(queue, end, task, &claim);
+        if (result == -EAGAIN && wait && task)
+            result = brood__queue_linger(queue, end, task, &claim);
         if (likely(result == 0)) return complete_shared(queue, end, item, claim);
         if (result != -EAGAIN || !wait) return result;
     }
@@ -282,63 +250,6 @@ void brood_queue_close(brood_queue *queue) {
     brood__ring_close(load_acquire(&queue->rings[RING_PUT]));
     gate_tell(&queue->gate, &shared_rules, GATE_NEWS_LOOK);
     fetch_sub(&queue->visitors, 1);
-}
-
-static uint64_t total(const struct brood_queue *queue, enum ring_end end) {
-    return brood__ring_total(load_acquire(&queue->rings[end]), end);
-}
-
-size_t brood_queue_length(const brood_queue *queue) {
-    for (uint64_t gets = total(queue, RING_GET);;) {
-        const uint64_t puts = total(queue, RING_PUT);
-        const uint64_t before = gets;
-        if ((gets = total(queue, RING_GET)) == before) return (size_t)(puts - gets);
-    }
-}
-
-static bool all_done(const struct brood_queue *queue) {
-    const uint64_t done =
-        load_ordered(&queue->done); // first: it only grows, and never past the puts
-    return done == total(queue, RING_PUT);
-}
-
-static int attempt_join(struct gate *gate, const struct gate_rules *rules, struct waiter *waiter) {
-    (void)rules, (void)waiter;
-    return all_done(container_of(gate, struct brood_queue, joiners)) ? 0 : -EAGAIN;
-}
-
-static const struct gate_rules join_rules = {.attempt = attempt_join,
-                                             .offset = offsetof(struct brood_queue, joiners)};
-
-int brood_queue_task_done(brood_queue *queue) {
-    bool last = false;
-    int result = 0;
-    uint64_t done = load_ordered(&queue->done);
-    do {
-        const uint64_t puts = total(queue, RING_PUT);
-        if (done >= puts) result = -EINVAL;
-        if (done + 1 == puts && !last) {
-            last = true;
-            fetch_add(&queue->visitors, 1);
-        }
-    } while (result == 0 && !compare_swap(&queue->done, &done, done + 1));
-
-    if (last) {
-        if (load_ordered(&queue->joiners.word))
-            gate_tell(&queue->joiners, &join_rules, GATE_NEWS_LOOK);
-        fetch_sub(&queue->visitors, 1);
-    }
-    return result == 0
-               ? 0
-               : brood_fail(result, "brood_queue_task_done() more often than items were put");
-}
-
-int brood_queue_join(brood_queue *queue) {
-    struct task *const task = this_task();
-    if (task && checkpoint(task) < 0) return -ECANCELED;
-    if (all_done(queue)) return 0;
-    return brood__gate_wait(&queue->joiners, &join_rules, task, 0, NULL,
-                            "a queue's items to be done");
 }
 
 int brood_queue_create(brood_queue **queue, size_t capacity, size_t item_size) {

@@ -31,6 +31,11 @@ struct brood_queue {
 // Does a put or get if it can finish now. Returns its result or -EAGAIN.
 int brood__queue_try(struct brood_queue *queue, enum ring_end end, void *item);
 
+// For a task that found a shared queue full or empty: waits briefly outside the line. Returns 0
+// with a slot claimed, -EAGAIN or -ECANCELED.
+int brood__queue_linger(struct brood_queue *queue, enum ring_end end, struct task *task,
+                        struct ring_claim *claim);
+
 // As brood__gate_join() and brood__gate_withdraw().
 void brood__queue_join_line(struct brood_queue *queue, struct waiter *waiter);
 void brood__queue_withdraw(struct brood_queue *queue, struct waiter *waiter);
