@@ -104,7 +104,7 @@ def rows(bench):
 
     def rate(name, our, peers):
         theirs = {label: runs["rate"] for label, runs in peers.items()}
-        return Row(name, "req/s", our["rate"], theirs, {"nginx": 1}, True, rounds=5)
+        return Row(name, "req/s", our["rate"], theirs, {"nginx": 1}, higher_is_better=True, rounds=5)
 
     def cpu(name, our, their):
         return Row(name, "us", our["cpu"], {"nginx": their["cpu"]}, rounds=5)

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Callable
 
 from .programs import Missing
@@ -25,6 +25,7 @@ class Row:
     peers: dict[str, Measure] = field(default_factory=dict)
     # The least ratio against the best peer; or a ratio for each peer, which gives each a line.
     target: float | dict[str, float] | None = None
+    _: KW_ONLY
     # For a row without peers: the worst value that `ours` may have.
     limit: float | None = None
     higher_is_better: bool = False
