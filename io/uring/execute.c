@@ -83,7 +83,10 @@ brood_time brood__ring_link_deadline(const struct operation *operation) {
 }
 
 static int submit(struct operation *operation, brood_time deadline) {
-    struct call call = {.request = {.prepare = prepare, .complete = complete, .deadline = deadline},
+    struct call call = {.request = {.prepare = prepare,
+                                    .complete = complete,
+                                    .deadline = deadline,
+                                    .patient = operation->code == OPERATION_RECV},
                         .operation = operation};
     for (;;) {
         int result = operation_may_wait(operation);

@@ -9,6 +9,10 @@
 // Enough to drain a large burst, yet few enough that a flood cannot keep tasks from running.
 enum { MOST_ENTERS_PER_POLL = 16 };
 
+// An enter finishes about twenty receives. Answering those before fetching more finds their sockets
+// and stacks still in the cache, and keeps few buffers in use. This is how long that may take.
+#define BATCH_TIME BROOD_US(250)
+
 bool brood__request_stop(struct ring *ring, struct request *request) {
     if (request->state == REQUEST_QUEUED) {
         fifo_remove(&ring->queue, &request->link);
@@ -16,6 +20,7 @@ bool brood__request_stop(struct ring *ring, struct request *request) {
     } else if (request->state == REQUEST_RUNNING) {
         fifo_push(&ring->queue, &request->link);
         request->state = REQUEST_STOP_QUEUED;
+        ring->pressing = true;
     }
     return request->state == REQUEST_IDLE;
 }
@@ -89,10 +94,16 @@ static unsigned reap(struct ring *ring) {
     return count;
 }
 
+static bool kernel_flag(const struct ring *ring, unsigned flag) {
+    return IO_URING_READ_ONCE(*ring->uring.sq.kflags) & flag;
+}
+
+static bool has_unsubmitted(const struct ring *ring) {
+    return ring->queue.first || io_uring_sq_ready(&ring->uring) > 0;
+}
+
 static bool needs_enter(const struct ring *ring) {
-    const unsigned flags = IO_URING_READ_ONCE(*ring->uring.sq.kflags);
-    return ring->queue.first || io_uring_sq_ready(&ring->uring) > 0 ||
-           (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW));
+    return has_unsubmitted(ring) || kernel_flag(ring, IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW);
 }
 
 // After the errors that pass, unsubmitted entries are still in the ring, for the next enter.
@@ -125,10 +136,11 @@ static void enter(struct ring *ring, brood_time timeout) {
     reap(ring);
 }
 
-// Returns whether there is still more to do.
-static bool catch_up(struct ring *ring) {
+// Submits everything, and fetches `batches` of completions. Returns whether there is more to do.
+static bool catch_up(struct ring *ring, brood_time batches) {
     for (int enters = 0; enters < MOST_ENTERS_PER_POLL; enters++) {
         if (!needs_enter(ring)) return false;
+        if (enters >= batches && !has_unsubmitted(ring)) break;
         enter(ring, 0);
     }
     return needs_enter(ring);
@@ -142,7 +154,12 @@ bool brood__ring_poll(struct driver *driver) {
         ring->may_hold_back = false;
         return false;
     }
-    const bool unfinished = catch_up(ring);
+    // Tasks that compute for long must not ration the others' completions.
+    const brood_time batches_due = (ring->worker->now - ring->polled_at) / BATCH_TIME;
+    if (ring->worker->owed && !ring->pressing && batches_due == 0) return true;
+    ring->polled_at = ring->worker->now;
+    ring->pressing = false;
+    const bool unfinished = catch_up(ring, batches_due + 1);
     ring->may_hold_back = !ring->worker->runtime->config.hosted;
     return unfinished;
 }
@@ -150,6 +167,7 @@ bool brood__ring_poll(struct driver *driver) {
 void brood__ring_wait(struct driver *driver, brood_time until) {
     struct ring *const ring = container_of(driver, struct ring, native.io.base);
     if (reap(ring) == 0) enter(ring, until == BROOD_FOREVER ? until : until - clock_monotonic());
-    catch_up(ring);
+    catch_up(ring, 0);
+    ring->pressing = false;
     ring->may_hold_back = !ring->worker->runtime->config.hosted;
 }

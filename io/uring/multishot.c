@@ -83,11 +83,12 @@ static void complete(struct request *request, int result, unsigned flags) {
 }
 
 void brood__multishot_init(struct multishot *multishot, struct operation *operation) {
-    *multishot = (struct multishot){.request = {.prepare = prepare, .complete = complete},
-                                    .operation = operation,
-                                    .arrivals = multishot->nearby,
-                                    .capacity = ARRIVALS_NEARBY,
-                                    .lent = NO_BUFFER};
+    *multishot =
+        (struct multishot){.request = {.prepare = prepare, .complete = complete, .patient = true},
+                           .operation = operation,
+                           .arrivals = multishot->nearby,
+                           .capacity = ARRIVALS_NEARBY,
+                           .lent = NO_BUFFER};
 }
 
 // The request goes on without the task: its results do not point into the task's memory.

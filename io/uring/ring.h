@@ -31,6 +31,7 @@ struct request {
     void (*complete)(struct request *request, int result, unsigned flags);
     brood_time deadline; // for a linked timeout, or 0
     enum request_state state;
+    bool patient; // a socket receive: what it waits for is kept for it until it is submitted
 };
 
 struct buffer_ring;
@@ -45,6 +46,8 @@ struct ring {
     int eventfd;
 
     unsigned enter_flags;
+    brood_time polled_at;
+    bool pressing;               // the queue holds a request that is not patient
     bool may_hold_back;          // the next poll may leave its requests to the wait that follows it
     struct buffer_ring *buffers; // made for the first receiver
 };
@@ -55,6 +58,7 @@ ALWAYS_INLINE struct ring *ring_of(const struct worker *worker) {
 
 static inline void request_start(struct ring *ring, struct request *request) {
     request->state = REQUEST_QUEUED;
+    ring->pressing |= !request->patient;
     fifo_push(&ring->queue, &request->link);
 }
 
