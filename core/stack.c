@@ -117,20 +117,39 @@ struct task *brood__stack_carve(struct stack_pool *pool) {
     return task;
 }
 
-// Gives back the memory of one idle stack, and its slab with the last.
-static void give_back(struct stack_pool *pool) {
+// Ends one idle stack, and unmaps its slab with the last.
+static void retire(struct stack_pool *pool) {
     struct task *const task = stack_take(pool);
     struct slab *const slab = task->slab;
     char *const bottom = task->stack_bottom;
     VALGRIND_STACK_DEREGISTER(task->valgrind_id);
     brood__context_destroy(&task->context);
     pool->carved--;
-    slab->cold |= UINT64_C(1) << (size_t)(bottom - slab->base) / stack_cell_size(pool->stack_size);
+    const uint64_t bit = UINT64_C(1)
+                         << (size_t)(bottom - slab->base) / stack_cell_size(pool->stack_size);
+    slab->cold |= bit;
+    slab->retired |= bit;
     if (slab->cold == all_of(slab)) {
         remove_slab(slab);
     } else {
-        madvise(bottom, stack_cell_size(pool->stack_size) - STACK_GUARD_SIZE, MADV_DONTNEED);
         refile(slab);
+    }
+}
+
+// Gives back the memory of the stacks just retired, a run of neighbours at a time. Their slabs lead
+// the list. Guards of both kinds outlast the advice.
+static void release_retired(struct stack_pool *pool) {
+    const size_t cell = stack_cell_size(pool->stack_size);
+    for (struct link *link = pool->roomy_slabs; link; link = link->next) {
+        struct slab *const slab = container_of(link, struct slab, link);
+        if (!slab->retired) return;
+        while (slab->retired) {
+            const uint64_t rest =
+                slab->retired & (slab->retired + (slab->retired & -slab->retired));
+            madvise(slab->base + __builtin_ctzll(slab->retired) * cell,
+                    __builtin_popcountll(slab->retired ^ rest) * cell, MADV_DONTNEED);
+            slab->retired = rest;
+        }
     }
 }
 
@@ -141,10 +160,11 @@ static void trim(struct timer *timer) {
         if (pool->warm_count <= STACKS_KEPT) {
             pool->surplus = 0;
         } else {
-            give_back(pool);
+            retire(pool);
             pool->surplus--;
         }
     }
+    release_retired(pool);
     if (pool->surplus > 0) timer_start(&pool->worker->timers, timer, pool->worker->now + 1);
 }
 
@@ -172,7 +192,7 @@ struct stack_pool *brood__stack_pool_for(struct stack_pool *first, size_t stack_
 
 void brood__stack_pool_destroy(struct stack_pool *first) {
     for (struct stack_pool *pool = first, *next = NULL; pool; pool = next) {
-        while (pool->warm) give_back(pool);
+        while (pool->warm) retire(pool);
         next = pool->next;
         if (pool != first) brood_release(pool, sizeof *pool);
     }

@@ -39,6 +39,7 @@ struct slab {
     char *base;
     unsigned count;
     uint64_t cold;    // by bit: stacks that hold no task and no memory
+    uint64_t retired; // by bit: cold ones whose memory the trim in progress has yet to give back
     uint64_t guarded; // by bit: stacks whose guard is in place
 };
 

@@ -12,6 +12,7 @@ foreach name : [
   'queue_stress',
   'scope',
   'select',
+  'stack',
   'sync',
   'token',
   'waiter',
