@@ -2,6 +2,7 @@
 #include "io/tls/session.h"
 #include <brood/errors.h>
 #include <brood/memory.h>
+#include <brood/scope.h>
 #include <errno.h>
 #include <openssl/err.h>
 #include <string.h>
@@ -11,6 +12,9 @@ enum {
     DISCARD_MAX = 64 * 1024, // of unread input, at a close
     NEEDS_INPUT = -EAGAIN,
 };
+
+// How long a reader waits for room for what it has to say.
+#define ANSWER_PATIENCE BROOD_MS(250)
 
 enum operation { HANDSHAKE, READ, WRITE, SHUTDOWN };
 
@@ -37,6 +41,8 @@ static int explain_failure(struct session *session) {
 }
 
 static int call_openssl(SSL *ssl, enum operation operation, void *bytes, int size) {
+    // SSL_write() would finish a handshake message by itself, but SSL_shutdown() would fail.
+    if (operation == SHUTDOWN && SSL_in_init(ssl) && SSL_do_handshake(ssl) <= 0) return -1;
     switch (operation) {
     case HANDSHAKE:
         return SSL_do_handshake(ssl);
@@ -62,7 +68,7 @@ static int step(struct session *session, enum operation operation, void *bytes, 
     const int result = call_openssl(session->ssl, operation, bytes, (int)size);
     if (result > 0) return result;
     const int error = SSL_get_error(session->ssl, result);
-    if (reading && error == SSL_ERROR_WANT_READ) return NEEDS_INPUT;
+    if (error == SSL_ERROR_WANT_READ) return NEEDS_INPUT;
     if (operation == READ && error == SSL_ERROR_ZERO_RETURN) return 0;
     return explain_failure(session);
 }
@@ -117,18 +123,35 @@ static int await_input(struct session *session) {
     return result;
 }
 
-// Repeats a handshake or read step until it has had enough input. Either may have something to say
-// too, such as an alert, which it sends unless the writer is at work and will.
+// Sends what a read had to say, such as an alert or the answer to a key update, and releases
+// `send_lock`. The peer may read nothing until it has been read from, so what finds no room soon is
+// left for the next write or flush, as is any error.
+static void answer_and_unlock(struct session *session) {
+    if (session->sending.size > 0) { // earlier records found none
+        brood_mutex_unlock(&session->send_lock);
+        return;
+    }
+    brood_scope patience;
+    brood_scope_enter(&patience, ANSWER_PATIENCE);
+    const int sent = brood_scope_exit(&patience, send_and_unlock(session));
+    (void)sent;
+}
+
+// Repeats a handshake or read step until it has had enough input. What a step
+// has to say is sent, unless the writer is at work and will send it.
 static int pull(struct session *session, enum operation operation, void *buffer, size_t size) {
     for (;;) {
         int result = brood_mutex_lock(&session->state_lock);
         if (result < 0) return result;
+        const size_t unsent = session->wire.output.size;
         result = step(session, operation, buffer, size);
         const bool must_send =
-            session->wire.output.size > 0 && brood_mutex_try_lock(&session->send_lock) == 0;
+            session->wire.output.size > unsent && brood_mutex_try_lock(&session->send_lock) == 0;
         brood_mutex_unlock(&session->state_lock);
 
-        const int sent = must_send ? send_and_unlock(session) : 0;
+        int sent = 0;
+        if (must_send && operation == HANDSHAKE) sent = send_and_unlock(session);
+        if (must_send && operation == READ) answer_and_unlock(session);
         if (operation == HANDSHAKE && result > 0) return sent;
         if (result != NEEDS_INPUT) return result;
         result = sent < 0 ? sent : await_input(session);
@@ -141,7 +164,34 @@ int brood__tls_session_shake_hands(struct session *session) {
 }
 
 static int session_read(void *context, void *buffer, size_t size) {
-    return pull(context, READ, buffer, size);
+    struct session *session = context;
+    int result = brood_mutex_lock(&session->read_lock);
+    if (result < 0) return result;
+    result = pull(session, READ, buffer, size);
+    brood_mutex_unlock(&session->read_lock);
+    return result;
+}
+
+// A read has left OpenSSL inside a handshake message, such as a ticket that spans records, and it
+// writes nothing until it has the rest. Reads that, or gives a reader at work a moment to.
+static int await_rest_of_message(struct session *session) {
+    if (brood_mutex_try_lock(&session->read_lock) < 0) return brood_sleep(BROOD_MS(1));
+    const int result = pull(session, HANDSHAKE, NULL, 0);
+    brood_mutex_unlock(&session->read_lock);
+    return result;
+}
+
+static int step_as_writer(struct session *session, enum operation operation, const void *data,
+                          size_t size) {
+    for (;;) {
+        int result = brood_mutex_lock(&session->state_lock);
+        if (result < 0) return result;
+        result = step(session, operation, (void *)data, size);
+        brood_mutex_unlock(&session->state_lock);
+        if (result != NEEDS_INPUT) return result;
+        result = await_rest_of_message(session);
+        if (result < 0) return result;
+    }
 }
 
 // Makes a write or shutdown step, once earlier records have gone, and sends what it wrote. If the
@@ -150,11 +200,7 @@ static int push(struct session *session, enum operation operation, const void *d
     int result = brood_mutex_lock(&session->send_lock);
     if (result < 0) return result;
     result = send_records(session);
-    if (result == 0) result = brood_mutex_lock(&session->state_lock);
-    if (result == 0) {
-        result = step(session, operation, (void *)data, size);
-        brood_mutex_unlock(&session->state_lock);
-    }
+    if (result == 0) result = step_as_writer(session, operation, data, size);
     if (result < 0) {
         brood_mutex_unlock(&session->send_lock);
         return result;
@@ -173,10 +219,15 @@ static int session_shutdown(void *context) {
 
 static bool session_has_input(void *context) {
     struct session *session = context;
-    if (brood_mutex_lock(&session->state_lock) < 0) return false;
-    const bool decrypted = SSL_pending(session->ssl) > 0;
-    brood_mutex_unlock(&session->state_lock);
-    return decrypted || brood_stream_has_input(session->beneath);
+    if (brood_mutex_try_lock(&session->read_lock) < 0) return false; // the writer awaits input
+    bool has_input = false;
+    if (brood_mutex_lock(&session->state_lock) == 0) {
+        has_input = SSL_pending(session->ssl) > 0;
+        brood_mutex_unlock(&session->state_lock);
+    }
+    has_input = has_input || brood_stream_has_input(session->beneath);
+    brood_mutex_unlock(&session->read_lock);
+    return has_input;
 }
 
 // Closing a TCP socket with unread input resets it, which drops what is still unsent. A client that

@@ -5,7 +5,8 @@
 //     so a stalled writer cannot hold up the reader, nor the other way round.
 //   - `send_lock` guards `sending` and the writing side of `beneath`. Its holder moves records from
 //     the wire to the peer, in order. It is taken before `state_lock`, or else only tried.
-//   - Only the reader reads `beneath`.
+//   - `read_lock` guards the reading side of `beneath`, once the handshake is over. The writer only
+//     ever tries it, when OpenSSL cannot write without more input.
 //
 // OpenSSL's error queue belongs to the thread, and so to all of a worker's tasks. Each call into
 // OpenSSL starts with it empty and leaves it empty, with no switch in between.
@@ -23,6 +24,8 @@ struct session {
     struct wire wire;
     int failure;        // once set, OpenSSL is not called again
     const char *reason; // of the failure
+
+    brood_mutex read_lock;
 
     brood_mutex send_lock;
     struct records sending;

@@ -155,7 +155,7 @@ static int open_context(brood_tls *tls) {
     tls->context = context;
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) // the system may ask for more
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    // Without renegotiation, a write never has to read.
+    // A renegotiation would make the writer wait on the reader, and could change the peer's name.
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_clear_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);

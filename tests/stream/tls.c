@@ -39,6 +39,92 @@ TASK_TEST(a_stalled_writer_does_not_hold_up_the_reader) {
     free_parties(&parties);
 }
 
+// OpenSSL answers a key update while it reads the next one, so the answers fill the socket.
+TASK_TEST(a_reader_goes_on_when_its_answers_find_no_room, .workers = 2) {
+    const struct parties parties = make_parties();
+    struct pair pair = open_tls_pair(&parties);
+    for (int i = 0; i < 300; i++) {
+        SSL_key_update(brood_tls_openssl_connection(pair.right), SSL_KEY_UPDATE_REQUESTED);
+        send_text(pair.right, "still heard");
+        expect_text(pair.left, "still heard");
+    }
+    exchange_patterns(&pair, 50000, false); // the answers that were held back come first
+    drop_pair(&pair);
+    free_parties(&parties);
+}
+
+// Opens a pair whose session tickets span records, and lets only the first record through.
+// Returns how many bytes are held back in `rest`.
+static size_t open_inside_a_ticket(struct parties *parties, struct pair *pair, char rest[4096]) {
+    const brood_tls_identity member = {make_certificate("member", "DNS:m", parties->authority, 1),
+                                       NULL}; // a ticket holds the client's certificate
+    set_client(parties, (brood_tls_options){.trust_file = parties->authority,
+                                            .identities = &member,
+                                            .identity_count = 1});
+    set_server(parties, (brood_tls_options){.trust_file = parties->authority});
+    SSL_CTX_set_max_send_fragment(brood_tls_openssl_context(parties->server), 512);
+    *pair = open_tls_pair(parties);
+
+    unsigned char record[1024];
+    REQUIRE_OK(brood_read_exact(pair->left_fd, record, 5, NULL));
+    const size_t size = (size_t)record[3] << 8 | record[4];
+    REQUIRE(size > 512 && size < sizeof record - 5);
+    REQUIRE_OK(brood_read_exact(pair->left_fd, record + 5, size, NULL));
+    const int held = brood_read(pair->left_fd, rest, 4096);
+    REQUIRE(held > 0);
+    REQUIRE_OK(brood_write_all(pair->right_fd, record, 5 + size, NULL));
+    return (size_t)held;
+}
+
+static int expect_greeting(void *stream) {
+    expect_text(stream, "hello");
+    return 0;
+}
+
+static int read_a_byte(void *stream) {
+    return brood_stream_read(stream, (char[1]){0}, 1);
+}
+
+static int send_greeting(void *stream) {
+    send_text(stream, "hello");
+    return 0;
+}
+
+static int shut_down(void *stream) {
+    return brood_stream_shutdown(stream);
+}
+
+// OpenSSL writes nothing while it has half of a handshake message.
+TASK_TEST(a_writer_waits_for_the_rest_of_a_split_ticket, .workers = 2) {
+    struct parties parties = make_parties();
+    for (int round = 0; round < 4; round++) {
+        const bool has_reader = round & 1;
+        const bool shuts_down = round & 2;
+        struct pair pair;
+        char rest[4096];
+        const size_t held = open_inside_a_ticket(&parties, &pair, rest);
+        while (!SSL_in_init(brood_tls_openssl_connection(pair.left)))
+            CHECK_EQ(brood_wait_for(BROOD_MS(1), read_a_byte, pair.left), -ETIMEDOUT);
+
+        brood_group group;
+        OPEN(&group, .same_worker = true);
+        if (has_reader) SPAWN(&group, expect_greeting, pair.left);
+        settle();
+        SPAWN(&group, shuts_down ? shut_down : send_greeting, pair.left);
+        settle();
+        CHECK_OK(brood_write_all(pair.right_fd, rest, held, NULL));
+        if (shuts_down)
+            CHECK_EQ(read_a_byte(pair.right), 0);
+        else
+            expect_text(pair.right, "hello");
+        send_text(pair.right, "hello");
+        CHECK_OK(brood_group_join(&group, 0));
+        if (!has_reader) expect_text(pair.left, "hello");
+        drop_pair(&pair);
+    }
+    free_parties(&parties);
+}
+
 TASK_TEST(a_clean_close_is_the_end_of_the_stream) {
     const struct parties parties = make_parties();
     struct pair pair = open_tls_pair(&parties);
@@ -78,11 +164,6 @@ TASK_TEST(truncation_is_an_error) {
         CHECK_EQ(brood_stream_close(pair.left, 0), -ECONNABORTED);
     }
     free_parties(&parties);
-}
-
-static int expect_greeting(void *stream) {
-    expect_text(stream, "hello");
-    return 0;
 }
 
 TASK_TEST(tasks_of_one_worker_do_not_see_each_others_errors) {
