@@ -81,10 +81,11 @@ static inline void await_other_thread(unsigned *spins) {
 // Adds to a counter that one thread writes and any thread reads.
 #define count_up(counter, amount) store_relaxed(counter, load_relaxed(counter) + (amount))
 
-// A compare-and-swap that is only a store when the caller has the word to itself.
+// A compare-and-swap that is only a store when no other thread writes the word. Others may still
+// read it, and must see such stores in the order they were made.
 ALWAYS_INLINE bool swap_if_shared(bool shared, _Atomic uint64_t *at, uint64_t expected,
                                   uint64_t value) {
     if (shared) return compare_swap(at, &expected, value);
-    store_relaxed(at, value);
+    store_release(at, value);
     return true;
 }
