@@ -1,14 +1,12 @@
 #include "core/bias.h"
 
-enum { PROBATION_USES = 512 };
-
 static bool enter_on_probation(struct bias *bias, uintptr_t owner) {
     store_ordered(&bias->busy, true);
     if (load_ordered(&bias->owner) != owner) {
         bias_leave(bias);
         return false;
     }
-    if (++bias->uses == PROBATION_USES)
+    if (++bias->uses == BIAS_PROBATION_USES)
         compare_swap(&bias->owner, &owner, owner & ~(uintptr_t)BIAS_PROBATION);
     return true;
 }

@@ -12,13 +12,14 @@
 struct worker;
 
 struct bias {
-    _Atomic uintptr_t
-        owner;        // a worker, which is only compared and may be gone, or one of the below
+    // A worker, which is only compared and may be gone, or one of the values below.
+    _Atomic uintptr_t owner;
     atomic_bool busy; // written only by the owner
     uint16_t uses;    // while on probation
 };
 
 enum { BIAS_UNUSED = 0, BIAS_PROBATION = 1, BIAS_REVOKING = 2, BIAS_SHARED = 4 };
+enum { BIAS_PROBATION_USES = 512 };
 
 enum bias_entry {
     BIAS_OWNED,   // the caller has it to itself until bias_leave()

@@ -1,4 +1,4 @@
-library_sources += files(
+core_sources = files(
   'atomic.c',
   'bias.c',
   'context.c',
@@ -39,3 +39,4 @@ library_sources += files(
   'wait.c',
   'worker.c',
 )
+library_sources += core_sources

@@ -43,14 +43,16 @@ static uint64_t all_of(const struct slab *slab) {
 // A guard region costs no mapping, where mprotect costs two of the process's 65,530.
 static bool install_guard(char *guard) {
     static _Atomic enum { UNTRIED, WORKS, MISSING } regions;
-    if (regions == UNTRIED) {
+    if (load_relaxed(&regions) == UNTRIED) {
         // Emulators accept advice that they ignore, so have the kernel try to read the guard.
         const bool works = !RUNNING_ON_VALGRIND &&
                            madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) == 0 &&
                            syscall(SYS_faccessat, AT_FDCWD, guard, F_OK) != 0 && errno == EFAULT;
-        regions = works ? WORKS : MISSING;
+        store_relaxed(&regions, works ? WORKS : MISSING);
     }
-    if (regions == WORKS && madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) == 0) return true;
+    if (load_relaxed(&regions) == WORKS &&
+        madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) == 0)
+        return true;
     return mprotect(guard, STACK_GUARD_SIZE, PROT_NONE) == 0;
 }
 

@@ -30,6 +30,7 @@ subdir('observe')
 subdir('tools')
 subdir('core')
 subdir('embedding')
+subdir('interleave')
 subdir('model')
 
 test_runs = {}

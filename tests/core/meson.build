@@ -21,6 +21,11 @@ foreach name : [
   test_programs += {'core-' + name: {'sources': files(name + '.c'), 'dependencies': libm_dep}}
 endforeach
 
+history_dep = declare_dependency(
+  link_with: static_library('history', 'history.c', include_directories: [public_include, '../support']),
+)
+test_programs += {'core-queue_history': {'sources': files('queue_history.c'), 'dependencies': history_dep}}
+
 # With -Db_lto=true the compiler sees the library and a task that changes threads as one program.
 test_programs += {
   'core-worker-static': {

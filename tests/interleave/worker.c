@@ -1,0 +1,162 @@
+// Workers: parking and waking, going to sleep, finding work, starting and stopping. A wake-up that
+// is lost shows as a deadlock.
+#include "steps.h"
+
+static const brood_config two_workers = {.workers = 2, .stack_size = 64 << 10};
+
+struct rally {
+    brood_semaphore ping, pong;
+};
+
+static int return_ball(void *arg) {
+    struct rally *const rally = arg;
+    brood_semaphore_release(&rally->pong);
+    return brood_semaphore_acquire(&rally->ping);
+}
+
+// Sleeps, so that the other worker gets as far as going to sleep too.
+static int return_ball_late(void *rally) {
+    EXPECT(brood_sleep(BROOD_US(200)) == 0);
+    return return_ball(rally);
+}
+
+static void play_rally(brood_fn partner) {
+    struct rally rally = {0};
+    brood_group group;
+    brood_group_open(&group, NULL);
+    spawn_on(1, &group, partner, &rally);
+    EXPECT(brood_semaphore_acquire(&rally.pong) == 0);
+    brood_semaphore_release(&rally.ping);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
+TASK_SCENARIO(wake_reaches_a_task_that_is_parking, 2, 2) {
+    play_rally(return_ball);
+}
+
+TASK_SCENARIO(wake_reaches_a_worker_that_is_going_to_sleep, 2, 2) {
+    play_rally(return_ball_late);
+}
+
+static int raise_flag(void *flag) {
+    explorer_raise(flag);
+    return 0;
+}
+
+static void spawn_and_hog(brood_group *group, bool *ran) {
+    EXPECT(brood_spawn(group, raise_flag, ran) == 0);
+    explorer_await(ran);
+}
+
+TASK_SCENARIO(sleeper_is_summoned_to_a_job_whose_worker_is_held, 2, 2) {
+    bool ran = false;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    spawn_and_hog(&group, &ran);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
+// The sleep ends as the searcher, having seen no job for long, retracts the advertisement.
+TASK_SCENARIO(job_is_found_although_its_advertisement_is_being_retracted, 2, 2) {
+    bool ran[2] = {false, false};
+    brood_group group;
+    brood_group_open(&group, NULL);
+    explorer_focus(false);
+    spawn_and_hog(&group, &ran[0]);
+    EXPECT(brood_sleep(BROOD_US(600)) == 0);
+    explorer_focus(true);
+    spawn_and_hog(&group, &ran[1]);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
+static int hog_until_raised(void *flag) {
+    explorer_await(flag);
+    return 0;
+}
+
+TASK_SCENARIO(thief_hands_the_search_on, 1, 3) {
+    bool ran = false;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    EXPECT(brood_spawn(&group, hog_until_raised, &ran) == 0);
+    spawn_and_hog(&group, &ran);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
+SCENARIO(submitted_task_runs_although_the_workers_are_just_starting, 1) {
+    brood_runtime *runtime = NULL;
+    bool ran = false;
+    EXPECT(brood_runtime_create(&runtime, &two_workers) == 0);
+    EXPECT(brood_runtime_submit(runtime, raise_flag, &ran, NULL) == 0);
+    explorer_await(&ran);
+    brood_runtime_destroy(runtime);
+}
+
+struct submission {
+    brood_runtime *runtime;
+    int result, runs;
+};
+
+static void *submit(void *arg) {
+    struct submission *const submission = arg;
+    submission->result =
+        brood_runtime_submit(submission->runtime, count_run, &submission->runs, NULL);
+    brood_errors_clear();
+    return NULL;
+}
+
+static brood_runtime *start_one_worker(void) {
+    brood_runtime *runtime = NULL;
+    explorer_focus(false);
+    EXPECT(brood_runtime_create(&runtime, &(brood_config){.workers = 1}) == 0);
+    explorer_focus(true);
+    return runtime;
+}
+
+SCENARIO(task_submitted_during_a_shutdown_runs_or_is_refused, 2) {
+    struct submission submission = {.runtime = start_one_worker()};
+    const unsigned thread = explorer_start(submit, &submission);
+    EXPECT(brood_runtime_shutdown(submission.runtime, BROOD_FOREVER) == 0);
+    const int runs = submission.runs;
+    explorer_join(thread);
+    EXPECT(submission.result == (runs == 1 ? 0 : -ESHUTDOWN));
+    brood_runtime_destroy(submission.runtime);
+}
+
+static int await_event(void *event) {
+    return brood_event_wait(event);
+}
+
+static void *set_event(void *event) {
+    brood_event_set(event);
+    return NULL;
+}
+
+SCENARIO(runtime_outlasts_the_thread_that_wakes_its_last_task, 2) {
+    brood_runtime *const runtime = start_one_worker();
+    brood_event event = {0};
+    EXPECT(brood_runtime_submit(runtime, await_event, &event, NULL) == 0);
+    const unsigned thread = explorer_start(set_event, &event);
+    EXPECT(brood_runtime_shutdown(runtime, BROOD_FOREVER) == 0);
+    brood_runtime_destroy(runtime);
+    explorer_join(thread);
+}
+
+static void *cancel_task(void *handle) {
+    brood_task_cancel(handle);
+    return NULL;
+}
+
+SCENARIO(waiter_may_release_a_handle_under_its_canceller, 2) {
+    brood_runtime *const runtime = start_one_worker();
+    brood_task *handle = NULL;
+    int result = 0;
+    EXPECT(brood_runtime_submit(runtime, wait_for_cancel, NULL,
+                                &(brood_spawn_options){.handle = &handle}) == 0);
+    const unsigned thread = explorer_start(cancel_task, handle);
+    EXPECT(brood_task_wait(handle, &result) == 0 && result == -ECANCELED);
+    brood_task_release(handle);
+    explorer_focus(false);
+    brood_runtime_destroy(runtime);
+    explorer_join(thread);
+}
