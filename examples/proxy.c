@@ -1,6 +1,6 @@
 // A TCP proxy. Each connection has a task for each direction, under one idle deadline that traffic
 // either way moves. A direction reads only after it has written, so a slow reader slows the sender.
-#include <argp.h>
+#include "common/arguments.h"
 #include <brood/brood.h>
 #include <limits.h>
 #include <netinet/tcp.h>
@@ -95,22 +95,6 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static brood_time parse_seconds(const struct argp_state *state, const char *text) {
-    char *end;
-    const double seconds = strtod(text, &end);
-    if (*end != '\0' || !(seconds >= 0.001 && seconds <= 1e9))
-        argp_error(state, "'%s' is not a number of seconds from 0.001 up", text);
-    return BROOD_SEC(seconds);
-}
-
-static unsigned parse_count(const struct argp_state *state, const char *text) {
-    char *end;
-    const long count = strtol(text, &end, 10);
-    if (*end != '\0' || count < 1 || count > INT_MAX)
-        argp_error(state, "'%s' is not a count from 1 up", text);
-    return (unsigned)count;
-}
-
 static error_t parse_option(int key, char *text, struct argp_state *state) {
     struct settings *settings = state->input;
     char host[BROOD_HOST_SIZE];
@@ -128,7 +112,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state) {
         settings->serve.grace = parse_seconds(state, text);
         return 0;
     case 'm':
-        settings->serve.max_connections = parse_count(state, text);
+        settings->serve.max_connections = parse_count(state, text, 1, INT_MAX);
         return 0;
     case ARGP_KEY_ARG:
         if (state->arg_num > 0) return ARGP_ERR_UNKNOWN;

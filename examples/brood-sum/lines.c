@@ -27,21 +27,17 @@ static int read_more(struct lines *lines) {
     return 0;
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 // Lists that were joined end to end have a byte order mark on later lines too.
 static int tidy(struct lines *lines, char **line, size_t length) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     char *text = *line;
     if (strlen(text) != length) {
-        const bool is_utf16 = starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff");
-        return refuse(lines, is_utf16 ? "the list is in UTF-16; save it as UTF-8"
-                                      : "the line holds a NUL byte; use -z if NUL ends each line");
+        return refuse(lines, "the line holds a NUL byte; use -z if NUL ends each line, or save a "
+                             "UTF-16 list as UTF-8");
     }
     while (length > 0 && text[length - 1] == '\r') text[--length] = '\0';
-    if (starts_with(text, byte_order_mark)) *line += strlen(byte_order_mark);
+    const size_t mark_size = strlen(byte_order_mark);
+    if (strncmp(text, byte_order_mark, mark_size) == 0) *line += mark_size;
     return 1;
 }
 
