@@ -30,6 +30,10 @@ static int fail_to_map(void) {
                                "(RLIMIT_AS, vm.max_map_count)");
 }
 
+static bool is_open(int fd) {
+    return fcntl(fd, F_GETFD) >= 0;
+}
+
 int brood__descriptors_init(void) {
     return map_segment(0) ? 0 : fail_to_map();
 }
@@ -43,7 +47,7 @@ void brood__descriptor_await_lock(struct descriptor *descriptor) {
 
 int brood__hold_take_slowly(struct hold *hold) {
     if (!hold->descriptor) {
-        if (fcntl(hold->fd, F_GETFD) < 0) return -EBADF;
+        if (!is_open(hold->fd)) return -EBADF;
         if (!map_segment(segment_of(hold->fd))) return fail_to_map();
         hold->descriptor = descriptor_find(hold->fd);
     }
@@ -132,6 +136,8 @@ static void mark_and_unlock(struct descriptor *descriptor) {
 }
 
 int brood_close(int fd) {
+    // Without an entry to lock, it would miss a call that maps the segment just now.
+    if (unlikely(!descriptor_find(fd)) && is_open(fd)) map_segment(segment_of(fd));
     struct descriptor *const descriptor = descriptor_find(fd);
     if (!descriptor) return close_number(fd);
     for (unsigned spins = 0;; await_other_thread(&spins)) {

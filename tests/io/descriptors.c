@@ -191,3 +191,19 @@ TASK_TEST(high_numbers_work_like_low_ones, .workers = 1) {
     CHECK_OK(brood_close(high.near) | brood_close(high.far));
     close_channel(channel);
 }
+
+// The table has no entry for this number until the call or the close makes one.
+TASK_TEST(close_racing_the_first_call_on_a_high_number_ends_it, .workers = 2, .isolated = true) {
+    if (!allow_descriptors(9000)) SKIP("RLIMIT_NOFILE is too low");
+    for (int number = 1024; number < 9000; number *= 2) {
+        const struct channel channel = open_channel(UNIX_SOCKET);
+        REQUIRE(dup2(channel.near, number) == number);
+        brood_group group;
+        OPEN(&group);
+        SPAWN_ON(1, &group, task_expect_closed, AS_ARG(number));
+        CHECK_OK(brood_close(number));
+        CHECK_OK(brood_group_join(&group, 0));
+        CHECK(!is_open(number));
+        close_channel(channel);
+    }
+}
