@@ -1,5 +1,6 @@
 // Name lookup. getaddrinfo() cannot be interrupted, so it runs on the pool's lookup lane with a
 // query that owns all it touches, and a cancelled caller abandons it there.
+#include "io/descriptor.h"
 #include "io/endpoint.h"
 
 #include <brood/blocking.h>
@@ -50,9 +51,9 @@ static int resolve(void *arg) {
     const int failure =
         getaddrinfo(host[0] ? host : NULL, query->endpoint.service, &query->hints, &answer);
     // With no descriptor to read its configuration, glibc reports an unknown name.
-    const bool starved = errno == EMFILE || errno == ENFILE;
-    if (failure != 0 && (starved || (failure == EAI_SYSTEM && errno != 0)))
-        return brood_fail(-errno, "%m");
+    if (failure != 0 && (errno == EMFILE || errno == ENFILE))
+        return brood__descriptor_created(-errno, KIND_UNKNOWN);
+    if (failure == EAI_SYSTEM && errno != 0) return brood_fail(-errno, "%m");
     if (failure != 0) return brood_fail(-errno_of(failure), "%s", gai_strerror(failure));
     query->answer = answer;
     return 0;
@@ -83,7 +84,7 @@ static void offer(struct found *found, const void *bytes, socklen_t length) {
 
 static int ask_resolver(struct found *found, const struct endpoint *endpoint, int type) {
     struct query *const query = brood_allocate(sizeof *query);
-    if (query == NULL) return -ENOMEM;
+    if (query == NULL) return brood_fail(-ENOMEM, "out of memory for a query");
     // AI_ADDRCONFIG would hide loopback addresses from a machine that has no others.
     *query = (struct query){
         .endpoint = *endpoint,

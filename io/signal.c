@@ -7,6 +7,8 @@
 // Handlers count themselves in and out, and a closer frees its watch only after it has unlinked it
 // and then seen that count at zero. Both sides are sequentially consistent, so a handler that the
 // closer missed cannot find the watch.
+#include "io/operation.h"
+
 #include <brood/brood.h>
 #include <errno.h>
 #include <pthread.h>
@@ -119,12 +121,13 @@ int brood_signals_open(brood_signals **watch, const int *signals, size_t count) 
 
     brood_signals *const opened = brood_allocate(sizeof *opened);
     if (opened == NULL) return brood_fail(-ENOMEM, "no memory for a signal watch");
-    *opened = (brood_signals){.wanted = wanted, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (opened->bell < 0) {
-        const int error = brood_fail(-errno, "no descriptor for a signal watch: %m");
+    const int bell =
+        brood__descriptor_created(result_of(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)), KIND_DEVICE);
+    if (bell < 0) {
         brood_release(opened, sizeof *opened);
-        return error;
+        return brood_errors_wrap(bell, "no descriptor for a signal watch");
     }
+    *opened = (brood_signals){.wanted = wanted, .bell = bell};
 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_for_forks);

@@ -24,6 +24,6 @@ static inline int fail_socket(int fd, int error, const char *action, const brood
     if (fd >= 0) brood_close(fd);
     if (error == -ECANCELED) return error;
     char text[BROOD_ADDRESS_TEXT_SIZE];
-    brood_errors_clear();
+    if (error != -EMFILE && error != -ENFILE) brood_errors_clear(); // those name their limit
     return brood_errors_wrap(error, "%s %s", action, brood_address_format(address, text));
 }

@@ -1,5 +1,6 @@
 // Starts a child. posix_spawn holds its thread until the program is loaded, perhaps from a slow
 // disk, so all of this runs on the blocking pool.
+#include "io/operation.h"
 #include "io/process/process.h"
 #include <brood/blocking.h>
 #include <brood/errors.h>
@@ -22,13 +23,15 @@ struct launch {
     int directory;                     // or -1
 };
 
-static int or_errno(long result) {
-    return result < 0 ? -errno : (int)result;
+// Returns the descriptor that a system call gave, or its error, which names the limit if it met
+// one.
+static int new_descriptor(long returned) {
+    return brood__descriptor_created(result_of(returned), KIND_UNKNOWN);
 }
 
 // The child sets 0, 1 and 2 in turn, so no source may be one of them.
 static int copy_above_standard(int fd) {
-    return or_errno(fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_DESCRIPTORS));
+    return new_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, STANDARD_DESCRIPTORS));
 }
 
 static int move_above_standard(int fd) {
@@ -40,7 +43,8 @@ static int move_above_standard(int fd) {
 
 static int open_pipe(brood_process *process, int which) {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0) return -errno;
+    const int result = brood_pipe(ends);
+    if (result < 0) return result;
     const int childs = which == STDIN_FILENO ? 0 : 1;
     const int ours = move_above_standard(ends[1 - childs]);
     if (ours < 0) {
@@ -57,7 +61,7 @@ static int open_source(struct launch *launch, int which, brood_stdio stdio) {
     if (stdio == BROOD_STDIO_DEFAULT || stdio == BROOD_STDIO_INHERIT) return 0;
     if (stdio == BROOD_STDIO_MERGE && which == STDERR_FILENO) return 0;
     if (stdio == BROOD_STDIO_NULL)
-        fd = move_above_standard(or_errno(open("/dev/null", O_RDWR | O_CLOEXEC)));
+        fd = move_above_standard(new_descriptor(open("/dev/null", O_RDWR | O_CLOEXEC)));
     else if (stdio == BROOD_STDIO_PIPE)
         fd = open_pipe(launch->process, which);
     else if (stdio >= BROOD_STDIO_DESCRIPTOR(0))
@@ -74,7 +78,7 @@ static int open_descriptors(struct launch *launch) {
     if (result == 0) result = open_source(launch, STDOUT_FILENO, options->output);
     if (result == 0) result = open_source(launch, STDERR_FILENO, options->errors);
     if (result < 0 || options->directory == NULL) return result;
-    const int fd = or_errno(open(options->directory, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    const int fd = new_descriptor(open(options->directory, O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (fd < 0) return brood_errors_wrap(fd, "its directory %s", options->directory);
     launch->directory = fd;
     return 0;
@@ -118,11 +122,12 @@ static int execute(const struct launch *launch) {
                              environment != NULL ? environment : environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    return -error;
+    if (error != EAGAIN) return -error;
+    return brood_fail(-EAGAIN, "too many processes (see RLIMIT_NPROC and pids.max)");
 }
 
 static int open_pidfd(brood_process *process) {
-    process->pidfd = or_errno(syscall(SYS_pidfd_open, process->id, 0));
+    process->pidfd = new_descriptor(syscall(SYS_pidfd_open, process->id, 0));
     if (process->pidfd >= 0) return 0;
     if (process->pidfd == -ESRCH) return brood__process_lost(process->id);
     kill(process->own_group ? -process->id : process->id, SIGKILL); // nobody could wait for it

@@ -2,8 +2,10 @@
 #include "sockets.h"
 
 #include <netinet/tcp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void check_connects(const char *endpoint, int type) {
@@ -153,4 +155,21 @@ PLAIN_TEST(inherited_sockets_are_found_by_name, .isolated = true) {
     check_inherited(NULL, -ENOENT, "process 0");
     close(3);
     close(4);
+}
+
+static void expect_descriptor_limit(int result) {
+    CHECK_EQ(result, -EMFILE);
+    CHECK_CONTAINS(brood_error_message(-EMFILE), "RLIMIT_NOFILE");
+    brood_errors_clear();
+}
+
+TASK_TEST(running_out_of_descriptors_names_the_limit, .isolated = true, .workers = 1) {
+    const struct listener listener = listen_on(":0", NULL);
+    const uint64_t usual = test_set_limit(RLIMIT_NOFILE, 0);
+    expect_descriptor_limit(brood_listen(":0", NULL));
+    expect_descriptor_limit(brood_dial(listener.endpoint, NULL));
+    expect_descriptor_limit(brood_lookup("localhost:80", &(brood_address){0}, 1, NULL));
+    expect_descriptor_limit(brood_signals_open(&(brood_signals *){0}, (const int[]){SIGUSR1}, 1));
+    test_set_limit(RLIMIT_NOFILE, usual);
+    CHECK_OK(brood_close(listener.fd));
 }

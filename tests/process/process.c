@@ -246,7 +246,8 @@ TASK_TEST(a_host_that_ignores_sigchld_gets_a_clear_error, .isolated = true) {
     CHECK_CONTAINS(brood_error_message(-ECHILD), "SIGCHLD");
 }
 
-TASK_TEST(running_out_of_descriptors_leaks_nothing, .isolated = true, .workers = 1) {
+TASK_TEST(running_out_of_descriptors_names_the_limit_and_leaks_nothing, .isolated = true,
+          .workers = 1) {
     const unsigned held = test_count_descriptors();
     int result = -EMFILE;
     for (unsigned limit = 3; result == -EMFILE; limit++) {
@@ -255,6 +256,7 @@ TASK_TEST(running_out_of_descriptors_leaks_nothing, .isolated = true, .workers =
         result = brood_process_run(COMMAND("true"), NULL, &capture);
         brood_capture_release(&capture);
         test_set_limit(RLIMIT_NOFILE, usual);
+        if (result < 0) CHECK_CONTAINS(brood_error_message(result), "RLIMIT_NOFILE");
         CHECK_EQ(test_count_descriptors(), held);
         expect_no_children();
     }
