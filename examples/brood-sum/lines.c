@@ -28,7 +28,7 @@ static int read_more(struct lines *lines) {
 }
 
 // Lists that were joined end to end have a byte order mark on later lines too.
-static int tidy(struct lines *lines, char **line, size_t length) {
+static int tidy(struct lines *lines, char **line, size_t length, bool is_unterminated) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     char *text = *line;
     if (strlen(text) != length) {
@@ -36,6 +36,10 @@ static int tidy(struct lines *lines, char **line, size_t length) {
                              "UTF-16 list as UTF-8");
     }
     while (length > 0 && text[length - 1] == '\r') text[--length] = '\0';
+    // A name may hold a CR, but a whole list with CRs and no LF is not one line.
+    if (lines->number == 1 && is_unterminated && strchr(text, '\r') != NULL) {
+        return refuse(lines, "the lines end in CR alone; save the list with LF or CRLF");
+    }
     const size_t mark_size = strlen(byte_order_mark);
     if (strncmp(text, byte_order_mark, mark_size) == 0) *line += mark_size;
     return 1;
@@ -62,8 +66,9 @@ int lines_next(struct lines *lines, char **line) {
     *line = lines->buffer.bytes + lines->consumed;
     (*line)[length] = '\0';
     lines->consumed += (size_t)length;
-    if (lines->consumed < lines->buffer.length) lines->consumed++;
-    return lines->terminator == '\n' ? tidy(lines, line, (size_t)length) : 1;
+    const bool is_unterminated = lines->consumed == lines->buffer.length;
+    if (!is_unterminated) lines->consumed++;
+    return lines->terminator == '\n' ? tidy(lines, line, (size_t)length, is_unterminated) : 1;
 }
 
 void lines_free(struct lines *lines) {

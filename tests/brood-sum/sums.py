@@ -91,6 +91,8 @@ class Sums(Case):
 
     def test_input_that_is_not_a_list_is_refused(self):
         self.assert_fails(["--files-from=-"], b"", "UTF-16", input="a\r\n".encode("utf-16"))
+        for option in ["--files-from=-", "--check"]:
+            self.assert_fails([option], b"", "CR alone", input=b"a\rb\r")
         self.assert_fails(["--files-from=-"], b"", "1 MiB", input=b"x" * (2 << 20))
         self.assert_fails(["--files-from=absent"], b"", "absent: No such file")
 
