@@ -37,12 +37,18 @@ void frame_set_deadline(struct frame *frame, brood_time deadline) {
         brood_group_set_deadline(frame->group, deadline);
 }
 
+void note_cut_short(struct frame *frame) {
+    for (; frame && !itself_may_be_cancelled(frame); frame = visible_outer(frame)) {
+        frame->cut_short_from_outside = true;
+        if (frame->is_race) return;
+    }
+}
+
 int judge_call(struct frame *frame, bool was_cancelled, int result) {
     if (was_cancelled) CHECK_EQ(result, -ECANCELED);
     if (result != -ECANCELED) return result;
     CHECK(may_be_cancelled(frame));
-    for (; frame && !itself_may_be_cancelled(frame); frame = visible_outer(frame))
-        frame->cut_short_from_outside = true;
+    note_cut_short(frame);
     return result;
 }
 

@@ -11,6 +11,7 @@ struct frame {
     brood_scope *scope; // one of these two
     brood_group *group;
     bool shielded;
+    bool is_race; // a BROOD_FIRST_SUCCESS group
     atomic_bool cancel_begun, cancel_returned;
     atomic_bool deadline_moved;
     _Atomic brood_time earliest_deadline; // that it has ever had
@@ -25,6 +26,10 @@ bool is_cancelled(const struct frame *frame);
 
 void frame_cancel(struct frame *frame);
 void frame_set_deadline(struct frame *frame, brood_time deadline);
+
+// Marks the frames that cannot have caused the cancellation of a call inside `frame`. It stops at a
+// race, whose winner may yet make up for that call: the race's join goes on from there.
+void note_cut_short(struct frame *frame);
 
 // Checks the result of a blocking call, given is_cancelled() from before it. Returns the result.
 int judge_call(struct frame *frame, bool was_cancelled, int result);

@@ -139,6 +139,8 @@ static void judge_join(const struct tally *tally, unsigned opener_errors, int re
     const unsigned supervised = policy == BROOD_SUPERVISE ? tally->child_errors : 0;
     const unsigned errors = won ? 0 : opener_errors + tally->child_errors - supervised;
     CHECK_EQ(tally->supervised_errors, supervised);
+    if (tally->frame.is_race && !won && tally->frame.cut_short_from_outside)
+        note_cut_short(tally->frame.outer);
     if (errors > 0) {
         if (CHECK_EQ(result, -EIO)) CHECK_EQ(count_errors(0), errors);
     } else if (result == -ECANCELED) {
@@ -170,6 +172,7 @@ static int run_group(struct world *world, const struct step *step, struct frame 
     struct tally tally = {.world = world, .step = step, .home = brood_worker_index()};
     tally.frame = (struct frame){.outer = outer,
                                  .group = &group,
+                                 .is_race = step->group.policy == BROOD_FIRST_SUCCESS,
                                  .earliest_deadline = BROOD_FOREVER,
                                  .first_deadline = BROOD_FOREVER};
     brood_group_options options = step->group;
