@@ -254,6 +254,7 @@ TASK_TEST(signals_do_not_interrupt_calls, .workers = 1, .isolated = true) {
 }
 
 TASK_TEST(forked_child_closes_a_held_descriptor_without_troubling_the_parent, .workers = 1) {
+    if (test_under_qemu_user()) SKIP("qemu ignores MADV_WIPEONFORK");
     const struct channel channel = open_channel(UNIX_SOCKET);
     brood_group group;
     spawn_readers(&group, channel.near, 1);

@@ -63,7 +63,8 @@ TASK_TEST(the_status_is_the_exit_code_or_the_signal) {
 TASK_TEST(no_shell_sees_the_arguments) {
     expect_run(COMMAND("printf", "[%s]", "a b", "$HOME", "*", "; echo x", ""), NULL, 0,
                "[a b][$HOME][*][; echo x][]");
-    expect_run(COMMAND("echo x"), NULL, -ENOENT, "");
+    // Under qemu, posix_spawn reports a failed exec as the child's status.
+    expect_run(COMMAND("echo x"), NULL, test_under_qemu_user() ? 127 : -ENOENT, "");
 }
 
 TASK_TEST(a_file_that_is_no_program_is_not_given_to_a_shell, .workers = 1) {
