@@ -25,11 +25,6 @@ static inline uint64_t hash_pointer(const void *pointer, unsigned bits) {
 #ifndef __has_feature
 #define __has_feature(name) 0 // NOLINT(bugprone-reserved-identifier)
 #endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-#define BROOD_ASAN 1
-#else
-#define BROOD_ASAN 0
-#endif
 #if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
 #define BROOD_TSAN 1
 #else

@@ -2,10 +2,6 @@
 
 #include "core/panic.h"
 
-#if BROOD_ASAN
-#include <sanitizer/asan_interface.h>
-#endif
-
 // The personality routine of a task's outermost frame. An unwinder only gets this far if nothing in
 // the task has caught its exception, and no frame has been unwound yet, so a core file shows the
 // throw.
@@ -39,34 +35,14 @@ __asm__(".pushsection .text\n"
         ".size brood__task_entry, . - brood__task_entry\n"
         ".popsection\n");
 
-void brood__context_create(struct context *context, void *bottom, void *top) {
+void brood__context_create(struct context *context, void *top) {
     *context = (struct context){.stack_pointer = top, .resume_at = (void *)brood__task_entry};
-#if BROOD_ASAN
-    context->stack_bottom = bottom;
-    context->stack_size = (size_t)((char *)top - (char *)bottom);
-#endif
 #if BROOD_TSAN
     context->fiber = __tsan_create_fiber(0);
 #endif
-    (void)bottom;
 }
 
 void brood__context_destroy(struct context *context) {
-#if BROOD_ASAN
-    // The frames that never returned have left their red zones poisoned.
-    const char *const top = (const char *)context->stack_bottom + context->stack_size;
-    __asan_unpoison_memory_region(context->stack_pointer,
-                                  (size_t)(top - (char *)context->stack_pointer));
-    if (context->fake_stack) { // ASan frees one only when its fiber leaves for good: act that out
-        void *own = NULL;
-        const void *bottom = NULL;
-        size_t size = 0;
-        __sanitizer_start_switch_fiber(&own, context->stack_bottom, context->stack_size);
-        __sanitizer_finish_switch_fiber(context->fake_stack, &bottom, &size);
-        __sanitizer_start_switch_fiber(NULL, bottom, size);
-        __sanitizer_finish_switch_fiber(own, NULL, NULL);
-    }
-#endif
 #if BROOD_TSAN
     __tsan_destroy_fiber(context->fiber);
 #endif

@@ -1,4 +1,4 @@
-// Switching between stacks, on x86-64 and aarch64, with the sanitizers told.
+// Switching between stacks, on x86-64 and aarch64, with ThreadSanitizer told.
 //
 // The switch is inline and declares every register clobbered, so the compiler saves only what is
 // live, and it jumps rather than returns, which keeps the processor's return predictor in step.
@@ -7,31 +7,27 @@
 
 #include <stdint.h>
 
-#if BROOD_ASAN
-#include <sanitizer/common_interface_defs.h>
-#endif
 #if BROOD_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
 
 struct context {
     void *stack_pointer, *frame_pointer, *resume_at; // this order is known to context_jump()
-#if BROOD_ASAN
-    const void *stack_bottom;
-    size_t stack_size;
-    void *fake_stack;
-    struct context *came_from;
-#endif
 #if BROOD_TSAN
     void *fiber;
 #endif
 };
 
-// Makes the first switch to `context` call brood__task_main() on the stack from `bottom` to `top`.
-void brood__context_create(struct context *context, void *bottom, void *top);
+struct stack_bounds {
+    const void *bottom;
+    size_t size;
+};
+
+// Makes the first switch to `context` call brood__task_main() on the stack below `top`.
+void brood__context_create(struct context *context, void *top);
 void brood__context_destroy(struct context *context);
 
-// The outermost function on a task's stack. It starts with context_arrive().
+// The outermost function on a task's stack.
 __attribute__((noreturn, used)) void brood__task_main(struct context *context);
 
 #if defined(__x86_64__)
@@ -125,26 +121,11 @@ ALWAYS_INLINE void float_modes_restore(const float_modes *modes) {
 #error "Brood runs on x86-64 and aarch64"
 #endif
 
-// The first thing to do on the stack that a switch lands on.
-ALWAYS_INLINE void context_arrive(struct context *context) {
-#if BROOD_ASAN
-    // This is also how a thread's own stack gets its bounds.
-    __sanitizer_finish_switch_fiber(context->fake_stack, &context->came_from->stack_bottom,
-                                    &context->came_from->stack_size);
-#endif
-    (void)context;
-}
-
 // Returns when something switches back to `from`.
 ALWAYS_INLINE void context_switch(struct context *from, struct context *to) {
-#if BROOD_ASAN
-    to->came_from = from;
-    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack_bottom, to->stack_size);
-#endif
 #if BROOD_TSAN
     from->fiber = __tsan_get_current_fiber();
     __tsan_switch_to_fiber(to->fiber, 0);
 #endif
     context_jump(from, to);
-    context_arrive(from);
 }

@@ -1,6 +1,7 @@
 core_sources = files(
   'atomic.c',
   'bias.c',
+  'checkers.c',
   'context.c',
   'deque.c',
   'errors.c',

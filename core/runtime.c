@@ -105,6 +105,7 @@ static bool start_failed(const struct brood_runtime *runtime) {
 static int open_worker(struct worker *worker) {
     struct brood_runtime *const runtime = worker->runtime;
     worker->thread_id = gettid();
+    brood__checkers_open_worker(worker);
     if (!brood__signal_stack_open(&worker->signal_stack)) {
         return brood_fail(-ENOMEM, "cannot map a worker's signal stack (see RLIMIT_AS)");
     }
@@ -117,6 +118,7 @@ static int open_worker(struct worker *worker) {
 static void close_worker(struct worker *worker) {
     if (worker->driver) worker->driver->methods->close(worker->driver);
     brood__signal_stack_close(worker->signal_stack);
+    brood__checkers_close_worker(worker);
 }
 
 static void destroy_extensions(struct brood_runtime *runtime) {

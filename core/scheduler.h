@@ -5,6 +5,7 @@
 // began, then the newest job (so a joiner's children run first, and fork-join is depth-first), then
 // the other ready tasks. The end of the last child switches straight to its joiner.
 #pragma once
+#include "core/checkers.h"
 #include "core/order.h"
 #include "core/wait.h"
 
@@ -38,7 +39,11 @@ ALWAYS_INLINE struct task *next_task(struct worker *worker) {
 // Switches to `next`, or if that is NULL to the worker's own stack. No C++ exception is in flight.
 ALWAYS_INLINE void switch_bare(struct worker *worker, struct context *from, struct task *next) {
     worker->current = next;
-    context_switch(from, next ? &next->context : &worker->context);
+    if (unlikely(asan_present())) {
+        brood__asan_switch(worker, from, next);
+    } else {
+        context_switch(from, next ? &next->context : &worker->context);
+    }
 }
 
 void brood__switch_in_exception(struct worker *worker, struct context *from, struct task *next);

@@ -1,7 +1,9 @@
 // A slab is a row of cells, each [guard | stack, struct task, unused offset].
 #include "core/stack.h"
 
+#include "core/checkers.h"
 #include "core/memory.h"
+#include "core/valgrind.h"
 #include "core/worker.h"
 
 #include <errno.h>
@@ -9,14 +11,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#if __has_include(<valgrind/valgrind.h>)
-#include <valgrind/valgrind.h>
-#else
-#define RUNNING_ON_VALGRIND 0
-#define VALGRIND_STACK_REGISTER(bottom, top) 0
-#define VALGRIND_STACK_DEREGISTER(id) (void)(id)
-#endif
 
 #ifndef MADV_GUARD_INSTALL
 #define MADV_GUARD_INSTALL 102 // Linux 6.13
@@ -45,7 +39,7 @@ static bool install_guard(char *guard) {
     static _Atomic enum { UNTRIED, WORKS, MISSING } regions;
     if (load_relaxed(&regions) == UNTRIED) {
         // Emulators accept advice that they ignore, so have the kernel try to read the guard.
-        const bool works = !RUNNING_ON_VALGRIND &&
+        const bool works = !running_on_valgrind() &&
                            madvise(guard, STACK_GUARD_SIZE, MADV_GUARD_INSTALL) == 0 &&
                            syscall(SYS_faccessat, AT_FDCWD, guard, F_OK) != 0 && errno == EFAULT;
         store_relaxed(&regions, works ? WORKS : MISSING);
@@ -114,8 +108,8 @@ struct task *brood__stack_carve(struct stack_pool *pool) {
                           .descriptor = -1,
                           .stack_bottom = cell + STACK_GUARD_SIZE};
     scope_init(&task->root, SCOPE_TASK_ROOT, pool->worker, task);
-    task->valgrind_id = VALGRIND_STACK_REGISTER(task->stack_bottom, task);
-    brood__context_create(&task->context, task->stack_bottom, task);
+    brood__context_create(&task->context, task);
+    brood__checkers_add_stack(task);
     return task;
 }
 
@@ -124,7 +118,7 @@ static void retire(struct stack_pool *pool) {
     struct task *const task = stack_take(pool);
     struct slab *const slab = task->slab;
     char *const bottom = task->stack_bottom;
-    VALGRIND_STACK_DEREGISTER(task->valgrind_id);
+    brood__checkers_remove_stack(task);
     brood__context_destroy(&task->context);
     pool->carved--;
     const uint64_t bit = UINT64_C(1)

@@ -172,7 +172,7 @@ ALWAYS_INLINE struct task *successor(struct worker *worker, struct task *task,
 }
 
 void brood__task_main(struct context *context) {
-    context_arrive(context);
+    if (asan_present()) brood__asan_first_arrival();
     struct task *const task = container_of(context, struct task, context);
     for (;;) {
         struct group *const group = task->job.group;

@@ -60,6 +60,8 @@ struct task {
     int descriptor; // for task dumps: the one whose I/O it waits for, or negative
 
     struct scope root; // ties the task into its group's scope
+
+    void *fake_stack; // AddressSanitizer's, while the task is switched out
 };
 
 static inline bool task_parked(const struct task *task) {

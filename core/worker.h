@@ -108,6 +108,10 @@ struct worker {
     // The owner's, and large.
     alignas(CACHE_LINE) struct timer_wheel timers;
     struct habit habits[1 << HABIT_BITS];
+
+    // The owner's, for core/checkers.c.
+    void *fake_stack;
+    struct stack_bounds leak_root;
 };
 
 extern __thread struct worker *brood__this_worker __attribute__((tls_model("initial-exec")));

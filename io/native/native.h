@@ -3,17 +3,8 @@
 // Whatever cannot block is tried at once, on the task's own stack. What is left goes to the two
 // things that each driver provides: executing an operation, and waiting for readiness.
 #pragma once
+#include "core/valgrind.h"
 #include "io/operation.h"
-
-#if __has_include(<valgrind/valgrind.h>)
-#include <valgrind/valgrind.h>
-#else
-#define RUNNING_ON_VALGRIND 0
-#endif
-
-static inline bool running_on_valgrind(void) {
-    return RUNNING_ON_VALGRIND;
-}
 
 struct native_driver {
     struct io_driver io;
