@@ -4,25 +4,16 @@
 //     MODEL_FIRST_SEED  the first of them, to replay a failure
 #include "program.h"
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-static uint64_t setting(const char *variable, uint64_t otherwise) {
-    const char *text = getenv(variable);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
 
 static void run_seeds(uint64_t usual_count, int (*run)(void *program)) {
     static struct program program;
-    const uint64_t first = setting("MODEL_FIRST_SEED", 1);
-    const uint64_t count = setting("MODEL_SEEDS", usual_count);
+    const uint64_t first = test_setting("MODEL_FIRST_SEED", 1);
+    const uint64_t count = test_setting("MODEL_SEEDS", usual_count);
     for (uint64_t seed = first; seed - first < count; seed++) {
         generate_program(&program, seed, false);
+        test_note("replay with MODEL_FIRST_SEED=%" PRIu64 " MODEL_SEEDS=1", seed);
         CHECK_OK(run(&program));
-        if (test_has_failed()) {
-            (void)fprintf(stderr, "replay with MODEL_FIRST_SEED=%" PRIu64 " MODEL_SEEDS=1\n", seed);
-            return;
-        }
+        if (test_has_failed()) return;
     }
 }
 

@@ -12,6 +12,18 @@ enum { MOST_REPORTS = 20, LARGEST_ERRNO = 133 };
 
 static atomic_uint failures;
 static atomic_bool skipped;
+static char note[128];
+
+void test_note(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+}
+
+void print_note(void) {
+    if (note[0]) (void)fprintf(stderr, "    %s\n", note);
+}
 
 BROOD_PRINTF(3, 4) static bool report(const char *file, int line, const char *format, ...) {
     if (atomic_fetch_add_explicit(&failures, 1, memory_order_relaxed) >= MOST_REPORTS) return false;
@@ -21,6 +33,7 @@ BROOD_PRINTF(3, 4) static bool report(const char *file, int line, const char *fo
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     (void)fprintf(stderr, "%s:%d: %s\n", file, line, text);
+    print_note();
     return false;
 }
 
@@ -64,6 +77,7 @@ void test_stop(void) {
 }
 
 enum outcome take_outcome(void) {
+    note[0] = '\0';
     const bool was_skipped = atomic_exchange(&skipped, false);
     if (atomic_exchange(&failures, 0) > 0) return FAILED;
     return was_skipped ? SKIPPED : PASSED;

@@ -8,6 +8,9 @@ enum outcome { PASSED = 0, FAILED = 1, SKIPPED = 77 };
 // Returns how the checks since the last call went.
 enum outcome take_outcome(void);
 
+// Prints the last test_note(), if there is one.
+void print_note(void);
+
 // Removes the running case's directory and frees its paths.
 void remove_test_files(void);
 

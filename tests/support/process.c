@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -33,13 +34,28 @@ unsigned test_count_mappings(void) {
     return count;
 }
 
-size_t test_address_space(void) {
-    char pages[32];
+static size_t read_statm(unsigned field) {
+    char pages[128];
     FILE *statm = fopen("/proc/self/statm", "re");
     REQUIRE(statm != NULL);
     REQUIRE(fgets(pages, sizeof pages, statm) != NULL);
     CHECK_OK(fclose(statm));
-    return strtoul(pages, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+    char *rest = pages;
+    while (field-- > 0) rest = strchr(rest, ' ') + 1;
+    return strtoul(rest, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+size_t test_address_space(void) {
+    return read_statm(0);
+}
+
+size_t test_resident_memory(void) {
+    return read_statm(1);
+}
+
+uint64_t test_setting(const char *variable, uint64_t otherwise) {
+    const char *text = getenv(variable);
+    return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
 uint64_t test_set_limit(int resource, uint64_t limit) {

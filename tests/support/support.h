@@ -59,6 +59,13 @@ unsigned test_logged(const char *text);
 // Returns whether a check has failed in the running case.
 bool test_has_failed(void);
 
+// Says which round a case is in, for a failed check or a hang to print. For the case's own thread,
+// between rounds.
+void test_note(const char *format, ...) BROOD_PRINTF(1, 2);
+
+// Returns the number in an environment variable, or `otherwise` if it is not set.
+uint64_t test_setting(const char *variable, uint64_t otherwise);
+
 // Files. The directory is made on first use and removed, with its contents, when the case ends.
 
 const char *test_directory(void);
@@ -72,7 +79,8 @@ const char *test_write_file(const char *name, const void *bytes, size_t size);
 unsigned test_count_descriptors(void);
 unsigned test_count_threads(void);
 unsigned test_count_mappings(void);
-size_t test_address_space(void); // in bytes
+size_t test_address_space(void);   // in bytes
+size_t test_resident_memory(void); // in bytes
 
 // Sets the soft limit of an RLIMIT_ resource and returns the old one. For isolated cases.
 uint64_t test_set_limit(int resource, uint64_t limit);

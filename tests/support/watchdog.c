@@ -25,14 +25,14 @@ static void *watch(void *arg) {
     while (sem_timedwait(&watchdog.finished, &limit) != 0) {
         if (errno == EINTR) continue;
         (void)fprintf(stderr, "%s hung: no end after %ld s\n", watchdog.name, watchdog.seconds);
+        print_note();
         abort();
     }
     return NULL;
 }
 
 void watchdog_start(const char *name) {
-    const char *seconds = getenv("TEST_TIMEOUT");
-    watchdog.seconds = seconds ? strtol(seconds, NULL, 10) : DEFAULT_SECONDS;
+    watchdog.seconds = (long)test_setting("TEST_TIMEOUT", DEFAULT_SECONDS);
     watchdog.name = name;
     sem_init(&watchdog.started, 0, 0);
     sem_init(&watchdog.finished, 0, 0);
