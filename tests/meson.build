@@ -32,6 +32,10 @@ subdir('core')
 subdir('embedding')
 subdir('interleave')
 subdir('model')
+subdir('faults')
+subdir('soak')
+subdir('fuzz')
+subdir('sanitizers')
 
 test_runs = {}
 foreach name, spec : test_programs
