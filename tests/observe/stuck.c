@@ -45,7 +45,11 @@ static int spin_beside_a_waiter(void *unused) {
 
 static void check_dump_of_a_loop(void) {
     brood_runtime *const runtime = start_with(spin_beside_a_waiter, NULL);
-    const char *const dump = dump_when(runtime, "stuck", "at spin (");
+    dump_when(runtime, "stuck", "at spin (");
+    // That dump may have listed the stacks before the neighbour had one, and sampled the loop
+    // later.
+    const char *const dump = dump_of(runtime);
+    CHECK_CONTAINS(entry_of(dump, "stuck"), "at spin (");
     CHECK_CONTAINS(entry_of(dump, "stuck"), ": running for ");
     CHECK_CONTAINS(entry_of(dump, "stuck"), "at spin_beside_a_waiter");
     CHECK_CONTAINS(entry_of(dump, "neighbour"), "at brood__task_entry");
