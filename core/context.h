@@ -30,6 +30,18 @@ void brood__context_destroy(struct context *context);
 // The outermost function on a task's stack.
 __attribute__((noreturn, used)) void brood__task_main(struct context *context);
 
+// For its last few instructions a switch is on one stack and in another's code, so it tells a
+// profiler that samples it there to unwind no further. The trap that follows the jump never runs:
+// it lies just before `resume_at`, where unwinders look for a suspended frame's rules.
+#ifdef __GCC_HAVE_DWARF2_CFI_ASM
+#define UNWINDING_STOPS(return_register)                                                           \
+    ".cfi_remember_state\n\t.cfi_undefined " return_register "\n\t"
+#define UNWINDING_RESUMES ".cfi_restore_state\n\t"
+#else
+#define UNWINDING_STOPS(return_register)
+#define UNWINDING_RESUMES
+#endif
+
 #if defined(__x86_64__)
 
 #ifdef __AVX512F__
@@ -45,13 +57,17 @@ __attribute__((noreturn, used)) void brood__task_main(struct context *context);
 #endif
 
 ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
+    // clang-format off
     __asm__ volatile("leaq 1f(%%rip), %%rax\n\t"
                      "movq %%rsp, (%0)\n\t"
                      "movq %%rbp, 8(%0)\n\t"
                      "movq %%rax, 16(%0)\n\t"
+                     UNWINDING_STOPS("%%rip")
                      "movq 8(%1), %%rbp\n\t"
                      "movq (%1), %%rsp\n\t"
-                     "jmp *16(%1)\n"
+                     "jmp *16(%1)\n\t"
+                     UNWINDING_RESUMES
+                     "int3\n"
                      "1:"
                      : "+S"(from), "+D"(to)
                      :
@@ -60,6 +76,7 @@ ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
                        "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
                        CLOBBER_AVX512 "st", "st(1)", "st(2)", "st(3)", "st(4)", "st(5)", "st(6)",
                        "st(7)", "cc", "memory");
+    // clang-format on
 }
 
 typedef struct {
@@ -85,14 +102,18 @@ ALWAYS_INLINE void float_modes_restore(const float_modes *modes) {
 ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
     register struct context *to_register __asm__("x0") = to;
     register struct context *from_register __asm__("x1") = from;
+    // clang-format off
     __asm__ volatile("adr x3, 1f\n\t"
                      "mov x2, sp\n\t"
                      "stp x2, x29, [x1]\n\t"
                      "str x3, [x1, 16]\n\t"
+                     UNWINDING_STOPS("x30")
                      "ldp x2, x29, [x0]\n\t"
                      "ldr x3, [x0, 16]\n\t"
                      "mov sp, x2\n\t"
-                     "br x3\n"
+                     "br x3\n\t"
+                     UNWINDING_RESUMES
+                     "brk 0\n"
                      "1: hint 36" // bti j
                      : "+r"(to_register), "+r"(from_register)
                      :
@@ -102,6 +123,7 @@ ALWAYS_INLINE void context_jump(struct context *from, struct context *to) {
                        "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15", "v16", "v17",
                        "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28",
                        "v29", "v30", "v31", "cc", "memory");
+    // clang-format on
 }
 
 // FPCR.
