@@ -52,11 +52,16 @@ static int compare_addresses(const void *left, const void *right) {
     return (first > second) - (first < second);
 }
 
+// GCC gives some functions a second name, for calls from their own file.
+static bool is_alias(const struct symbol_table *table, const Elf64_Sym *symbol) {
+    return strstr((const char *)table->names.bytes + symbol->st_name, ".localalias") != NULL;
+}
+
 static void sort_functions(struct symbol_table *table) {
     Elf64_Sym *const symbols = table->symbols.bytes;
     for (size_t i = 0; i < table->symbols.size / sizeof *symbols; i++) {
         if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC && symbols[i].st_size > 0 &&
-            symbols[i].st_name < table->names.size) {
+            symbols[i].st_name < table->names.size && !is_alias(table, &symbols[i])) {
             symbols[table->function_count++] = symbols[i];
         }
     }
