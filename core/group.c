@@ -45,6 +45,7 @@ void brood_group_open(brood_group *public_group, const brood_group_options *opti
     scope_link(&group->scope, task->scope);
     task->scope = &group->scope;
     init(group, options);
+    if (unlikely(task->worker->recorder)) group->ordinary = false;
 }
 
 void brood_group_cancel(brood_group *group) {

@@ -67,6 +67,7 @@ static void enqueue(struct message *message) {
 void brood__order_dispatch(struct order *order, struct worker *worker) {
     struct brood_runtime *const runtime =
         (worker ? worker : order->job.group->scope.worker)->runtime;
+    if (unlikely(runtime->recorded)) order->dispatched_at = clock_monotonic();
     if (order->destination == 0) {
         if (worker) {
             brood__order_keep(worker, order);

@@ -17,8 +17,11 @@ struct order {
     struct worker *placed_on; // whose `incoming` counts it
     size_t stack_size;        // 0: the runtime's
     brood_time timeout;       // 0: none
-    brood_time deadline;      // once it has started
-    struct scope *scope;      // while it runs, if it has a timeout or a handle
+    union {
+        brood_time dispatched_at; // until it starts, with a recorder
+        brood_time deadline;      // once it has started
+    };
+    struct scope *scope; // while it runs, if it has a timeout or a handle
     struct locals *locals;
     struct brood_task *handle;
     char name[TASK_NAME_SIZE];

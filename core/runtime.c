@@ -27,7 +27,8 @@ static int resolve_config(struct brood_runtime *runtime, brood_config *config, u
         return brood_fail(-EINVAL,
                           "a hosted runtime has one worker, and comes from brood_runtime_create()");
     }
-    if (brood__simulation_configure(config) < 0) return -EINVAL;
+    if (brood__simulation_configure(config) < 0 || brood__observer_configure(config) < 0)
+        return -EINVAL;
     if (config->hosted) config->workers = 1;
     if (!config->workers) config->workers = cpus < BROOD_WORKERS_MAX ? cpus : BROOD_WORKERS_MAX;
     config->stack_size =
@@ -74,6 +75,7 @@ static void release(struct brood_runtime *runtime) {
     for (unsigned i = 0; i < runtime->thread_count; i++) {
         pthread_join(runtime->workers[first_thread + i].thread, NULL);
     }
+    brood__observer_stop(runtime);
     for (unsigned i = 0; i < runtime->config.workers; i++)
         brood__worker_destroy(&runtime->workers[i]);
     brood__overflow_unwatch();
@@ -205,6 +207,7 @@ int brood__runtime_start(struct brood_runtime **started, const brood_config *con
     atomic_init(&runtime->running, threads_for(&runtime->config));
 
     const bool on_caller = open_workers(runtime);
+    if (!start_failed(runtime)) note_start(runtime, brood__observer_start(runtime));
     result = load_ordered(&runtime->start_failures.first_code);
     signal_word(&runtime->verdict, result == 0 ? RUN : ABANDON);
     if (result == 0) {

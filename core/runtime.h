@@ -23,9 +23,12 @@ struct brood_runtime {
     struct worker *workers;
     bool oversubscribed; // more workers than CPUs, so spinning would only hold the others up
     bool borrowed;       // by brood_run(), which alone may stop it
+    bool recorded;       // its workers have recorders; see core/observer.h
     void *block;         // the allocation that holds this struct and the workers
     size_t block_size;
     exception_state_fn exception_state; // NULL without a C++ runtime
+    struct observer *observer;          // NULL unless the config asks for one
+    struct link listing;                // in brood__runtimes, where debuggers look
     _Atomic(struct extension *) extensions[EXTENSION_SLOTS];
     _Atomic unsigned door; // the worker that gets submitted tasks; it changes if that one is stuck
 

@@ -46,7 +46,8 @@ ALWAYS_INLINE void switch_bare(struct worker *worker, struct context *from, stru
     }
 }
 
-void brood__switch_in_exception(struct worker *worker, struct context *from, struct task *next);
+// The switch for when a C++ exception is in flight, or the worker has a recorder.
+void brood__switch_with_care(struct worker *worker, struct context *from, struct task *next);
 
 // Is switch_bare(), keeping what each task has to itself: errno, the floating-point modes and the
 // C++ exceptions in flight. Returns the worker, which is another after a move.
@@ -55,8 +56,8 @@ ALWAYS_INLINE struct worker *switch_keeping_state(struct worker *worker, struct 
     const int error = *worker->errno_slot;
     float_modes modes;
     float_modes_save(&modes);
-    if (unlikely((uintptr_t)worker->exceptions->caught | worker->exceptions->uncaught)) {
-        brood__switch_in_exception(worker, from, next);
+    if (unlikely((uintptr_t)worker->switch_check->caught | worker->switch_check->uncaught)) {
+        brood__switch_with_care(worker, from, next);
     } else {
         switch_bare(worker, from, next);
     }

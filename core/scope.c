@@ -108,6 +108,8 @@ void brood__scope_refresh(struct scope *scope) {
     timer_stop(&scope->timer);
     if (scope->cancelled) return;
     if (is_final(deadline)) {
+        if (unlikely(scope->worker->recorder))
+            brood__record_cancel(scope, deadline == SCOPE_EXPIRED);
         cancel_subtree(scope);
     } else if (deadline != BROOD_FOREVER) {
         start_timer(scope, deadline);

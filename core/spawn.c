@@ -97,7 +97,7 @@ static NOINLINE int spawn(struct task *task, struct job job, const brood_spawn_o
         brood__panic("brood_spawn() into a group of another runtime: use brood_runtime_submit()");
     }
     if (task->starved) return brood__fail_starved(task);
-    if (options || task->locals || group->limit || group->same_worker)
+    if (options || task->locals || group->limit || group->same_worker || worker->recorder)
         return spawn_order(task, job, options);
 
     count_spawn(group, worker, 1);

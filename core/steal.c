@@ -65,6 +65,11 @@ static size_t look_at(struct worker *thief, struct worker *victim, brood_time pa
     return 0;
 }
 
+static void count_steal(struct worker *thief, int victim, size_t taken) {
+    count_up(&thief->counters.steals, taken);
+    if (thief->recorder) brood__record_steal(thief, &thief->runtime->workers[victim], taken);
+}
+
 bool brood__steal(struct worker *worker, brood_time *ripe_at) {
     struct brood_runtime *const runtime = worker->runtime;
     const unsigned count = runtime->config.workers;
@@ -78,7 +83,7 @@ bool brood__steal(struct worker *worker, brood_time *ripe_at) {
         worker->cursor = (unsigned)victim;
         const size_t taken = look_at(worker, &runtime->workers[victim], worker->patience, ripe_at);
         if (taken > 0) {
-            count_up(&worker->counters.steals, taken);
+            count_steal(worker, victim, taken);
             worker->stole_at = worker->now;
             worker->contacted = true;
             if (taken > 1) advertise_jobs(worker);
@@ -101,6 +106,7 @@ void brood__patrol(struct worker *worker) {
     brood_time ripe_at = BROOD_FOREVER;
     const brood_time patience = deque_length(&worker->deque) > 0 ? BROOD_FOREVER : PATROL_INTERVAL;
     const size_t taken = look_at(worker, &runtime->workers[victim], patience, &ripe_at);
-    count_up(&worker->counters.steals, taken);
-    if (taken > 0) advertise_jobs(worker);
+    if (taken == 0) return;
+    count_steal(worker, victim, taken);
+    advertise_jobs(worker);
 }

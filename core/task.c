@@ -93,7 +93,10 @@ static NOINLINE void finish(struct task *task, int result) {
     }
     brood__group_settle(task->job.group, task, result, excused);
     if (task->resident) brood__end_residence(task);
-    if (order) brood__order_finish(order, result, for_handle);
+    if (order) {
+        if (unlikely(task->worker->recorder)) brood__record_end(task->worker, result);
+        brood__order_finish(order, result, for_handle);
+    }
 
     if (task->errors) brood__errors_free(task->errors);
     if (task->locals) brood__locals_release(task->locals);
@@ -181,11 +184,13 @@ void brood__task_main(struct context *context) {
 
         struct worker *const worker = this_worker();
         struct task *const next = successor(worker, task, detach(worker, task, group, ended));
+        if (unlikely(worker->recorder)) brood__record_switch(worker, next);
         if (next != task) switch_bare(worker, &task->context, next);
     }
 }
 
-void brood__switch_in_exception(struct worker *worker, struct context *from, struct task *next) {
+void brood__switch_with_care(struct worker *worker, struct context *from, struct task *next) {
+    if (worker->recorder) brood__record_switch(worker, next);
     const struct exception_state exceptions = *worker->exceptions;
     *worker->exceptions = (struct exception_state){0};
     switch_bare(worker, from, next);

@@ -19,7 +19,8 @@ struct runnable {
 enum task_state {
     TASK_RUNNING, // or in the ready queue
     TASK_PARKED,
-    TASK_WOKEN_EARLY, // still running, and its next park returns at once
+    TASK_PARKED_RECORDED, // on a worker with a recorder, which is to hear of its wake
+    TASK_WOKEN_EARLY,     // still running, and its next park returns at once
 };
 
 // Asks a parked task's operation to stop, on the task's worker, at most once per park.
@@ -62,10 +63,14 @@ struct task {
     struct scope root; // ties the task into its group's scope
 
     void *fake_stack; // AddressSanitizer's, while the task is switched out
+
+    // With a recorder, on the real clock; otherwise 0.
+    brood_time waiting_since, ready_since;
+    brood_time wake_sent_at; // goes with `runnable`, from a waker on another thread
 };
 
 static inline bool task_parked(const struct task *task) {
-    return task->state == TASK_PARKED;
+    return task->state == TASK_PARKED || task->state == TASK_PARKED_RECORDED;
 }
 
 // Among many tasks each stack is a miss in the cache and the TLB, so fetch the next while one runs.

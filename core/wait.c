@@ -112,6 +112,7 @@ static void wake_by_message(struct message *message) {
 }
 
 void brood__wake_remote(struct task *task) {
+    if (unlikely(task->worker->recorder)) task->wake_sent_at = clock_monotonic();
     task->runnable.message.handle = wake_by_message;
     brood__post(task->worker, &task->runnable.message);
 }

@@ -67,12 +67,18 @@ int brood__park(struct task *task, const char *what, abort_hook abort, void *arg
 
 void brood__wake_remote(struct task *task);
 
+ALWAYS_INLINE void unpark(struct task *task) {
+    task->state = TASK_RUNNING;
+    task->abort = NULL;
+    ready_push(task->worker, &task->runnable);
+}
+
 // brood__wake() for the task's own worker.
 ALWAYS_INLINE void wake_local(struct task *task) {
     if (likely(task->state == TASK_PARKED)) {
-        task->state = TASK_RUNNING;
-        task->abort = NULL;
-        ready_push(task->worker, &task->runnable);
+        unpark(task);
+    } else if (unlikely(task->state == TASK_PARKED_RECORDED)) {
+        brood__record_wake(task);
     } else {
         task->state = TASK_WOKEN_EARLY;
     }

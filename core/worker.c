@@ -54,12 +54,15 @@ void brood__worker_destroy(struct worker *worker) {
 }
 
 void brood__worker_enter(struct worker *worker) {
+    static const struct exception_state never_clear = {.uncaught = 1};
     brood__this_worker = worker;
-    if (worker->errno_slot) return;
-    worker->errno_slot = &errno;
-    const exception_state_fn get = worker->runtime->exception_state;
-    worker->exceptions = get ? get() : &worker->no_exceptions;
-    float_modes_save(&worker->default_modes);
+    if (!worker->errno_slot) {
+        worker->errno_slot = &errno;
+        const exception_state_fn get = worker->runtime->exception_state;
+        worker->exceptions = get ? get() : &worker->no_exceptions;
+        float_modes_save(&worker->default_modes);
+    }
+    worker->switch_check = worker->recorder ? &never_clear : worker->exceptions;
 }
 
 void brood__worker_leave(void) {

@@ -3,6 +3,7 @@
 #pragma once
 #include "core/clock.h"
 #include "core/driver.h"
+#include "core/observer.h"
 #include "core/simulation.h"
 #include "core/stack.h"
 
@@ -46,7 +47,7 @@ struct worker {
     struct message *ready, **ready_end; // runnables, first in, first out
     struct message *owed;               // ready tasks up to this one go before any new job
     int *errno_slot;
-    struct exception_state *exceptions;
+    const struct exception_state *switch_check; // `exceptions`, or with a recorder one never clear
     float_modes default_modes;
     bool crowded; // it has residents, and other workers to share them with
     struct counters counters;
@@ -57,6 +58,7 @@ struct worker {
     struct brood_runtime *runtime;
     struct driver *driver;
     struct simulation *simulation; // NULL unless simulated
+    struct recorder *recorder;     // NULL unless delays are measured or a trace is written
     unsigned index;
     int allowance;  // what `budget` is refilled to
     brood_time now; // the last reading of the clock
@@ -67,7 +69,7 @@ struct worker {
     struct worker *destination;
     struct shadow_table shadows;
     struct scope orphanage; // the parent of top shadows, and of tasks that get no shadow
-    struct exception_state no_exceptions;
+    struct exception_state *exceptions, no_exceptions;
     uint64_t next_identity;
     uint32_t select_turns;
     uint32_t linger_probe;

@@ -7,6 +7,8 @@
 // Handlers count themselves in and out, and a closer frees its watch only after it has unlinked it
 // and then seen that count at zero. Both sides are sequentially consistent, so a handler that the
 // closer missed cannot find the watch.
+#include "io/signal.h"
+
 #include "io/operation.h"
 
 #include <brood/brood.h>
@@ -140,8 +142,11 @@ int brood_signals_open(brood_signals **watch, const int *signals, size_t count) 
     return 0;
 }
 
-// Returns a pending signal, or 0.
-static int take_pending(brood_signals *watch) {
+int brood__signals_bell(const brood_signals *watch) {
+    return watch->bell;
+}
+
+int brood__signals_take(brood_signals *watch) {
     uint64_t pending = watch->pending;
     do {
         if (pending == 0) return 0;
@@ -157,7 +162,7 @@ int brood_signals_wait(brood_signals *watch) {
         eventfd_t rings;
         const int result = brood_read(watch->bell, &rings, sizeof rings);
         if (result < 0) return result;
-        number = take_pending(watch);
+        number = brood__signals_take(watch);
     }
     return number;
 }

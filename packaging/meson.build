@@ -39,6 +39,17 @@ foreach name : ['brood-config.cmake', 'brood-config-version.cmake']
   )
 endforeach
 
+# gdb loads the second copy by itself, if the prefix is the same as its own.
+gdb_script = meson.project_source_root() / 'observe' / 'brood-gdb.py'
+install_data(gdb_script, install_dir: get_option('datadir') / 'brood', install_tag: 'devel')
+library_dir = get_option('prefix') / get_option('libdir')
+install_data(
+  gdb_script,
+  rename: 'libbrood.so.@0@-gdb.py'.format(meson.project_version()),
+  install_dir: get_option('datadir') / 'gdb' / 'auto-load' + library_dir,
+  install_tag: 'devel',
+)
+
 doxygen = find_program('doxygen', required: want_man)
 doxygen2man = find_program('doxygen2man', required: want_man)
 if doxygen.found() and doxygen2man.found()

@@ -19,7 +19,8 @@ typedef void (*brood_log_fn)(void *context, const char *line);
 /// The most workers in one runtime.
 #define BROOD_WORKERS_MAX 1024
 
-/// How to build a runtime.
+/// How to build a runtime. The means of seeing inside it, from `stall_limit` on, are off unless
+/// they are set here or by the environment variable that each names.
 typedef struct {
     unsigned workers;          ///< Default: the CPUs that affinity and the cgroup quota allow.
     size_t stack_size;         ///< Default: 256 KiB of address space, backed only where touched.
@@ -32,10 +33,12 @@ typedef struct {
     uint64_t seed;          ///< Not 0: simulate, with this seed. Default: the BROOD_SEED variable.
     brood_log_fn log;       ///< Default: standard error under brood_run(), otherwise nowhere.
     void *log_context;      ///< Passed to `log`.
-    brood_time stall_limit; ///< Log a task that holds its worker this long. Default: off.
-    int dump_signal;        ///< Log a task dump on this signal. Default: none.
-    bool measure_delays;    ///< Keep histograms of scheduling delay.
-    uint64_t reserved[16];
+    brood_time stall_limit; ///< Log a task that holds its worker this long. Or BROOD_STALL_LIMIT.
+    int dump_signal;        ///< Log a task dump on this signal. Or BROOD_DUMP_SIGNAL.
+    bool measure_delays;    ///< Keep the histograms of brood_stats. Or BROOD_MEASURE_DELAYS.
+    const char *trace_file; ///< Write a timeline for Perfetto to this file. Or BROOD_TRACE.
+    uint64_t trace_limit;   ///< End the timeline near this many bytes. Default: 1 GiB.
+    uint64_t reserved[14];
 } brood_config;
 
 /// Starts a runtime, runs `main_task(arg)` on worker 0, which is the calling thread, and stops the
