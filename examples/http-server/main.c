@@ -55,7 +55,8 @@ int main(int argc, char **argv) {
     parse_options(&server.options, argc, argv);
     allow_all_descriptors();
 
-    const brood_config config = {.workers = server.options.workers};
+    const brood_config config = {.workers = server.options.workers,
+                                 .measure_delays = server.options.metrics_path != NULL};
     server.root = open_root(server.options.root);
     int result = server.root < 0 ? server.root : set_up_tls(&server);
     if (result == 0) result = brood_run_until_signal(&config, serve, &server, NULL);

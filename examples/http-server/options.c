@@ -16,6 +16,7 @@ enum {
     GRACE,
     CACHE,
     SEND_BUFFER,
+    METRICS,
 };
 
 static const struct argp_option known_options[] = {
@@ -32,6 +33,7 @@ static const struct argp_option known_options[] = {
     {"idle-timeout", IDLE_TIMEOUT, "SECONDS", 0, "Between requests (default 75)", 4},
     {"send-timeout", SEND_TIMEOUT, "SECONDS", 0, "For a client that takes nothing (default 30)", 4},
     {"grace", GRACE, "SECONDS", 0, "For responses in flight at SIGTERM (default 10)", 4},
+    {"metrics", METRICS, "PATH", 0, "Serve Prometheus metrics here, such as /metrics", 5},
     {0},
 };
 
@@ -94,6 +96,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state) {
         break;
     case SEND_BUFFER:
         options->send_buffer = parse_count(state, value, 1, INT32_MAX);
+        break;
+    case METRICS:
+        if (value[0] != '/') argp_error(state, "--metrics takes a path that begins with /");
+        options->metrics_path = value;
         break;
     case ARGP_KEY_END:
         if (options->root == NULL) argp_error(state, "--root must name the directory to serve");

@@ -8,7 +8,8 @@ enum { IDENTITIES_MAX = 16 };
 
 struct options {
     const char *root;
-    const char *listen; // an endpoint, or NULL for a socket from the service manager
+    const char *listen;       // an endpoint, or NULL for a socket from the service manager
+    const char *metrics_path; // or NULL
     brood_tls_identity identities[IDENTITIES_MAX];
     size_t identity_count;
     unsigned workers;
