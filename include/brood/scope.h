@@ -53,4 +53,27 @@ BROOD_API void brood_scope_cleanup(brood_scope *scope);
     brood_scope name __attribute__((cleanup(brood_scope_cleanup)));                                \
     brood_scope_enter(&(name), (timeout))
 
+/// Is the `int` result of a call made in a scope of its own, with this `timeout`:
+/// `BROOD_WITHIN(BROOD_SEC(5), brood_dial(endpoint, NULL))`. Tasks only.
+#define BROOD_WITHIN(timeout, ...)                                                                 \
+    BROOD_IN_SCOPE_(brood_scope_enter, timeout, __COUNTER__, __VA_ARGS__)
+
+/// Is BROOD_WITHIN() with a shield, for clean-up in a task that may be cancelled:
+/// `BROOD_SHIELDED(BROOD_SEC(1), brood_unlink(temporary))`. Tasks only.
+#define BROOD_SHIELDED(timeout, ...)                                                               \
+    BROOD_IN_SCOPE_(brood_scope_enter_shielded, timeout, __COUNTER__, __VA_ARGS__)
+
+/// @cond
+// The number keeps the names of nested uses apart; the first step expands it.
+#define BROOD_IN_SCOPE_(enter, timeout, number, ...)                                               \
+    BROOD_IN_NUMBERED_SCOPE_(enter, timeout, number, __VA_ARGS__)
+#define BROOD_IN_NUMBERED_SCOPE_(enter, timeout, number, ...)                                      \
+    __extension__({                                                                                \
+        brood_scope brood_scope_##number;                                                          \
+        enter(&brood_scope_##number, (timeout));                                                   \
+        const int brood_result_##number = brood_scope_exit(&brood_scope_##number, (__VA_ARGS__));  \
+        brood_result_##number;                                                                     \
+    })
+/// @endcond
+
 BROOD_END_DECLS

@@ -1,4 +1,4 @@
-// brood_wait_for(), brood_gather() and brood_race().
+// BROOD_WITHIN(), BROOD_SHIELDED(), brood_wait_for(), brood_gather() and brood_race().
 #include "tasks.h"
 
 #include <limits.h>
@@ -24,6 +24,24 @@ TASK_TEST(wait_for_leaves_an_outer_cancel_as_it_is) {
     BROOD_AUTO_SCOPE(outer, BROOD_FOREVER);
     brood_scope_cancel(&outer);
     CHECK_EQ(brood_wait_for(0, task_wait_forever, NULL), -ECANCELED);
+}
+
+TASK_TEST(within_limits_one_call_and_evaluates_its_arguments_once) {
+    int evaluations = 0;
+    CHECK_EQ(BROOD_WITHIN(HOUR + evaluations++, task_return(AS_ARG(evaluations++))), 1);
+    CHECK_EQ(evaluations, 2);
+    CHECK_EQ(BROOD_WITHIN(BROOD_MS(1), BROOD_WITHIN(HOUR, brood_sleep(HOUR))), -ETIMEDOUT);
+    CHECK_OK(brood_check());
+}
+
+TASK_TEST(shielded_call_takes_effect_in_a_cancelled_task) {
+    const char *const path = test_write_file("temporary", "", 0);
+    BROOD_AUTO_SCOPE(cancelled, 0);
+    CHECK_EQ(BROOD_WITHIN(HOUR, brood_unlink(path)), -ECANCELED);
+    BROOD_SHIELDED(HOUR, brood_unlink(path));
+    CHECK_EQ(BROOD_SHIELDED(HOUR, brood_unlink(path)), -ENOENT);
+    CHECK_EQ(BROOD_SHIELDED(BROOD_MS(1), brood_sleep(HOUR)), -ETIMEDOUT);
+    CHECK_EQ(brood_check(), -ECANCELED);
 }
 
 TASK_TEST(gather_runs_calls_together_and_collects_each_result) {
