@@ -44,6 +44,11 @@ int brood_ftruncate(int fd, off_t length) {
     return brood__perform(&operation, __func__);
 }
 
+int brood_fchmod(int fd, mode_t mode) {
+    struct operation operation = {.code = OPERATION_CHMOD, .fd = fd, .path.mode = mode};
+    return brood__perform(&operation, __func__);
+}
+
 int brood_statx(int directory, const char *path, int flags, unsigned mask, struct statx *status) {
     struct operation operation = {
         .code = OPERATION_STATX, .fd = directory, .flags = flags, .path = {path, mask, status}};

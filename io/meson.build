@@ -1,5 +1,6 @@
 library_sources += files(
   'address.c',
+  'copy.c',
   'descriptor.c',
   'directory.c',
   'driver.c',
@@ -9,6 +10,7 @@ library_sources += files(
   'errand.c',
   'feed.c',
   'file.c',
+  'links.c',
   'lookup.c',
   'native/connect.c',
   'native/disk.c',

@@ -20,7 +20,7 @@ int brood__perform_at(struct operation *operation, const char *caller) {
 
 int brood__perform_pair(struct operation *operation, int other, const char *caller) {
     operation_begin(operation, caller);
-    const bool paths = operation->code == OPERATION_RENAME;
+    const bool paths = operation->code == OPERATION_RENAME || operation->code == OPERATION_LINK;
     if (paths && other == AT_FDCWD) return dispatch_at(operation);
     struct hold hold;
     int result = hold_take(&hold, operation, other);
@@ -43,6 +43,11 @@ static const char *const names[] = {
     [OPERATION_RENAME] = "rename",
     [OPERATION_UNLINK] = "unlink",
     [OPERATION_MKDIR] = "mkdir",
+    [OPERATION_LINK] = "link",
+    [OPERATION_SYMLINK] = "symlink",
+    [OPERATION_READLINK] = "readlink",
+    [OPERATION_CHMOD] = "fchmod",
+    [OPERATION_COPY] = "file copy",
     [OPERATION_LIST] = "directory listing",
     [OPERATION_ACCEPT] = "accept",
     [OPERATION_CONNECT] = "connect",

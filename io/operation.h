@@ -22,6 +22,11 @@ enum operation_code {
     OPERATION_RENAME,         // rename; RENAME_ flags
     OPERATION_UNLINK,         // path; AT_ flags
     OPERATION_MKDIR,          // path
+    OPERATION_LINK,           // rename; AT_ flags
+    OPERATION_SYMLINK,        // rename, whose `from` is the target and whose `to` is under `fd`
+    OPERATION_READLINK,       // readlink
+    OPERATION_CHMOD,          // path.mode
+    OPERATION_COPY,           // splice, whose offset is that of both files
     OPERATION_LIST,           // bytes, for getdents64(2)
     OPERATION_ACCEPT,         // accept
     OPERATION_CONNECT,        // connect
@@ -73,6 +78,11 @@ struct operation {
             const char *from, *to;
             int to_directory;
         } rename;
+        struct {
+            const char *name;
+            char *target;
+            size_t size;
+        } readlink;
         struct {
             off_t offset, length;
         } range;
@@ -163,7 +173,7 @@ int brood__perform(struct operation *operation, const char *caller);
 // The same for a call whose descriptor is a directory or AT_FDCWD.
 int brood__perform_at(struct operation *operation, const char *caller);
 
-// The same for a rename, a sendfile or a splice, which holds `other` too.
+// The same for a rename, a link, a sendfile or a splice, which holds `other` too.
 int brood__perform_pair(struct operation *operation, int other, const char *caller);
 
 // Returns 0 if the operation may start a wait, else -EBADF or -ENOMEM.

@@ -63,6 +63,19 @@ static long call(struct operation *operation) {
         return unlinkat(fd, operation->path.name, flags);
     case OPERATION_MKDIR:
         return mkdirat(fd, operation->path.name, operation->path.mode);
+    case OPERATION_LINK:
+        return linkat(fd, operation->rename.from, operation->rename.to_directory,
+                      operation->rename.to, flags);
+    case OPERATION_SYMLINK:
+        return symlinkat(operation->rename.from, fd, operation->rename.to);
+    case OPERATION_READLINK:
+        return readlinkat(fd, operation->readlink.name, operation->readlink.target,
+                          operation->readlink.size);
+    case OPERATION_CHMOD:
+        return fchmod(fd, operation->path.mode);
+    case OPERATION_COPY:
+        return copy_file_range(operation->splice.from, &(off_t){operation->splice.offset}, fd,
+                               &(off_t){operation->splice.offset}, operation->splice.size, 0);
     case OPERATION_LIST:
         return list(operation);
     case OPERATION_ACCEPT:

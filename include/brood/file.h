@@ -81,6 +81,14 @@ BROOD_API int brood_pwrite_all(int fd, const void *buffer, size_t size, off_t of
 /// Writes all of `count` buffers, leaving `parts` as it is. Otherwise as brood_write_all().
 BROOD_API int brood_writev_all(int fd, const struct iovec *parts, int count, size_t *written);
 
+/// Copies all of the file `from` over the start of the file `to`. Returns 0 or an error.
+/// Whatever it returns, `*copied`, unless NULL, is how many bytes were copied.
+///
+/// The kernel moves the bytes or shares the blocks where it can, and a cancel is noticed within
+/// 8 MiB. The files' positions are left alone, holes may be filled, and `to` is not shortened. It
+/// is -EBADF if `to` has O_APPEND.
+BROOD_API int brood_copy_file(int from, int to, off_t *copied);
+
 /// Flushes a file's data and metadata to its device. Returns 0 or an error.
 BROOD_API int brood_fsync(int fd);
 
@@ -93,7 +101,10 @@ BROOD_API int brood_fallocate(int fd, int mode, off_t offset, off_t length);
 /// Sets a file's length. Returns 0 or an error.
 BROOD_API int brood_ftruncate(int fd, off_t length);
 
-/// Describes a file, as statx(2). Returns 0 or an error.
+/// Sets a file's permissions. Returns 0 or an error.
+BROOD_API int brood_fchmod(int fd, mode_t mode);
+
+/// Describes a file, as statx(2), whose struct needs _GNU_SOURCE. Returns 0 or an error.
 /// With an empty `path` and AT_EMPTY_PATH it describes `directory`, which may be any descriptor;
 /// on a local file system that takes one system call and no switch.
 BROOD_API int brood_statx(int directory, const char *path, int flags, unsigned mask,
@@ -107,9 +118,11 @@ BROOD_API int brood_renameat(int from_directory, const char *from, int to_direct
                              unsigned flags);
 
 /// Removes a name that is not a directory's. Returns 0 or an error.
+/// A cancelled task removes nothing, so clean-up needs BROOD_SHIELDED().
 BROOD_API int brood_unlink(const char *path);
 
-/// Removes a name, or with AT_REMOVEDIR an empty directory, as unlinkat(2). Returns 0 or an error.
+/// Removes a name, or with AT_REMOVEDIR an empty directory, as unlinkat(2).
+/// Otherwise as brood_unlink().
 BROOD_API int brood_unlinkat(int directory, const char *path, int flags);
 
 /// Makes a directory. Returns 0 or an error.
@@ -117,6 +130,17 @@ BROOD_API int brood_mkdir(const char *path, mode_t mode);
 
 /// Makes a directory relative to `directory`. Returns 0 or an error.
 BROOD_API int brood_mkdirat(int directory, const char *path, mode_t mode);
+
+/// Gives a file another name, as linkat(2). Returns 0 or an error.
+BROOD_API int brood_linkat(int from_directory, const char *from, int to_directory, const char *to,
+                           int flags);
+
+/// Makes a symbolic link to `target`, as symlinkat(2). Returns 0 or an error.
+BROOD_API int brood_symlinkat(const char *target, int directory, const char *path);
+
+/// Reads a symbolic link's target. Unlike readlinkat(2), it adds a terminator and never truncates.
+/// Returns the length, -ERANGE if that and the terminator exceed `size`, or another error.
+BROOD_API int brood_readlinkat(int directory, const char *path, char *target, size_t size);
 
 /// A directory being listed. One task at a time may use it.
 typedef struct brood_directory brood_directory;
