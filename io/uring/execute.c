@@ -59,7 +59,6 @@ static void prepare(struct request *request, struct io_uring_sqe *entry) {
 }
 
 static void complete(struct request *request, int result, unsigned flags) {
-
     struct call *const call = container_of(request, struct call, request);
     call->result = result;
     if (call->operation->code == OPERATION_RECV) {
