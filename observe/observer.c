@@ -15,6 +15,7 @@
 #include <sys/eventfd.h>
 
 #define TRACE_INTERVAL BROOD_MS(5)
+#define BLIND_INTERVAL BROOD_MS(5)
 
 struct observer {
     const struct brood_runtime *runtime;
@@ -22,7 +23,8 @@ struct observer {
     struct recorder *recorders; // one for each worker; NULL if not asked for, as are the next two
     struct trace *trace;
     brood_signals *signals;
-    int stop; // an eventfd; negative if there is no thread
+    int stop;             // an eventfd that ends the thread's wait; negative if there is no thread
+    atomic_bool stopping; // hands the thread what the workers last wrote
     pthread_t thread;
     struct vigil vigils[];
 };
@@ -51,21 +53,30 @@ static void accept_signal(int signal) {
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
+static void await_news(const struct observer *observer, brood_time interval) {
+    const struct timespec timeout = {interval / BROOD_SEC(1), interval % BROOD_SEC(1)};
+    struct pollfd stop_and_bell[] = {
+        {.fd = observer->stop, .events = POLLIN},
+        {.fd = observer->signals ? brood__signals_bell(observer->signals) : -1, .events = POLLIN},
+    };
+    // It fails for good in a process that has lowered RLIMIT_NOFILE to 0.
+    if (ppoll(stop_and_bell, 2, interval == BROOD_FOREVER ? NULL : &timeout, NULL) < 0 &&
+        errno != EINTR) {
+        nanosleep(&(struct timespec){.tv_nsec = time_min(interval, BLIND_INTERVAL)}, NULL);
+    }
+}
+
 static void *observe(void *arg) {
     struct observer *const observer = arg;
     const struct brood_runtime *const runtime = observer->runtime;
     brood_time interval = observer->trace ? TRACE_INTERVAL : BROOD_FOREVER;
     if (runtime->config.stall_limit) interval = time_min(interval, stall_interval(runtime));
-    const struct timespec timeout = {interval / BROOD_SEC(1), interval % BROOD_SEC(1)};
     if (observer->signals) accept_signal(runtime->config.dump_signal);
 
-    struct pollfd stop_and_bell[] = {
-        {.fd = observer->stop, .events = POLLIN},
-        {.fd = observer->signals ? brood__signals_bell(observer->signals) : -1, .events = POLLIN},
-    };
-    while (!stop_and_bell[0].revents) {
-        ppoll(stop_and_bell, 2, interval == BROOD_FOREVER ? NULL : &timeout, NULL);
-        if (stop_and_bell[1].revents) answer_signal(observer);
+    for (bool last = false; !last;) {
+        await_news(observer, interval);
+        last = load_acquire(&observer->stopping);
+        if (observer->signals) answer_signal(observer);
         if (runtime->config.stall_limit)
             brood__stalls_check(runtime, observer->vigils, &observer->log);
         if (observer->trace) brood__trace_drain(observer->trace);
@@ -132,6 +143,7 @@ void brood__observer_stop(struct brood_runtime *runtime) {
     struct observer *const observer = runtime->observer;
     if (!observer) return;
     if (observer->stop >= 0) {
+        store_release(&observer->stopping, true);
         eventfd_write(observer->stop, 1);
         pthread_join(observer->thread, NULL);
         close(observer->stop);

@@ -95,6 +95,24 @@ static void await_answer(void) {
     }
 }
 
+// Ours is already there if the process forked during a request, or the host saved and restored it.
+static void take_signal(void) {
+    struct sigaction action;
+    sigaction(SIGURG, NULL, &action);
+    if (action.sa_sigaction != on_signal) request.host_action = action;
+    action = (struct sigaction){.sa_sigaction = on_signal,
+                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGURG, &action, NULL);
+}
+
+// An action that the host has set meanwhile stays.
+static void give_signal_back(void) {
+    struct sigaction action;
+    sigaction(SIGURG, NULL, &action);
+    if (action.sa_sigaction == on_signal) sigaction(SIGURG, &request.host_action, NULL);
+}
+
 // Returns false if the thread was running some other task.
 static bool sample_by_signal(const struct peeker *peeker, const struct worker *worker,
                              const struct task *task, struct backtrace *backtrace) {
@@ -103,20 +121,16 @@ static bool sample_by_signal(const struct peeker *peeker, const struct worker *w
     request.task = task;
     request.backtrace = backtrace;
     request.moved_on = false;
-    sigaction(SIGURG, NULL, &request.host_action);
+    take_signal();
     store_ordered(&request.thread, worker->thread_id);
     store_ordered(&request.state, REQUEST_OPEN);
 
-    struct sigaction action = {.sa_sigaction = on_signal,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    sigfillset(&action.sa_mask);
-    sigaction(SIGURG, &action, NULL);
     // By id, because a pthread_t must not be used once its thread may have been joined.
     siginfo_t info = {.si_signo = SIGURG, .si_code = SI_QUEUE};
     info.si_value.sival_ptr = &request;
     syscall(SYS_rt_tgsigqueueinfo, getpid(), worker->thread_id, SIGURG, &info);
     await_answer();
-    sigaction(SIGURG, &request.host_action, NULL);
+    give_signal_back();
 
     const bool found = !request.moved_on;
     pthread_mutex_unlock(&request.lock);

@@ -1,6 +1,9 @@
 #include "observe/symbols.h"
 
 #include "core/memory.h"
+#include "observe/peek.h"
+
+#include <brood/errors.h>
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -21,9 +24,17 @@ struct section {
     size_t size;
 };
 
+// A file's first bytes.
+union fingerprint {
+    Elf64_Ehdr header;
+    char bytes[FINGERPRINT_SIZE];
+};
+
+// Nothing keeps another thread from unloading a file, so what the loader has is only peeked at.
 struct symbol_table {
     struct symbol_table *next;
-    const void *image; // where the file is mapped
+    const union fingerprint *image; // where the file is mapped
+    union fingerprint fingerprint;
     uintptr_t bias;
     struct section symbols, names;
     size_t function_count; // they come first among the symbols, by address
@@ -68,12 +79,16 @@ static void sort_functions(struct symbol_table *table) {
     qsort(symbols, table->function_count, sizeof *symbols, compare_addresses);
 }
 
+static bool matches(const struct symbol_table *table, const union fingerprint *fingerprint) {
+    return memcmp(table->fingerprint.bytes, fingerprint->bytes, FINGERPRINT_SIZE) == 0;
+}
+
 // Takes the full table, or the dynamic one from a stripped file.
 static void read_symbols(struct symbol_table *table, int file) {
-    char start[FINGERPRINT_SIZE];
-    if (!read_at(file, start, sizeof start, 0) || memcmp(start, table->image, sizeof start) != 0)
+    union fingerprint start;
+    if (!read_at(file, &start, sizeof start, 0) || !matches(table, &start))
         return; // it has been upgraded since it was loaded
-    const Elf64_Ehdr *const elf = table->image;
+    const Elf64_Ehdr *const elf = &table->fingerprint.header;
     Elf64_Shdr chosen = {0};
     Elf64_Shdr header;
     for (unsigned i = 0; chosen.sh_type != SHT_SYMTAB && read_header(file, elf, i, &header); i++) {
@@ -86,27 +101,57 @@ static void read_symbols(struct symbol_table *table, int file) {
     }
 }
 
-// Returns NULL if there is no memory.
+static void read_file(struct symbol_table *table) {
+    static const char program[] = "/proc/self/exe";
+    const bool is_program = !*table->path;
+    if (is_program && readlink(program, table->path, sizeof table->path - 1) < 0)
+        memcpy(table->path, program, sizeof program);
+    const int file = open(is_program ? program : table->path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    read_symbols(table, file);
+    close(file);
+}
+
+static bool open_quietly(struct peeker *peeker) {
+    const int result = brood__peeker_open(peeker);
+    if (result < 0) brood_errors_drop(result);
+    return result == 0;
+}
+
+static bool peek_text(const struct peeker *peeker, char *copy, size_t room, const char *text) {
+    for (size_t at = 0; at < room && PEEK(peeker, &copy[at], text + at); at++) {
+        if (!copy[at]) return true;
+    }
+    return false;
+}
+
+// The loader unmaps a file before it frees its records, so the fingerprint, last, vouches for them.
+static bool identify(struct symbol_table *table, const struct dl_find_object *object) {
+    struct peeker peeker;
+    if (!open_quietly(&peeker)) return false;
+    struct link_map map = {0};
+    table->image = object->dlfo_map_start;
+    const bool loaded = PEEK(&peeker, &map, object->dlfo_link_map) &&
+                        peek_text(&peeker, table->path, sizeof table->path, map.l_name) &&
+                        PEEK(&peeker, &table->fingerprint, table->image);
+    table->bias = map.l_addr;
+    brood__peeker_close(&peeker);
+    return loaded;
+}
+
+// Returns NULL if there is no memory, or the file is gone.
 static struct symbol_table *table_for(struct symbols *symbols,
                                       const struct dl_find_object *object) {
     struct symbol_table *table = symbols->tables;
     while (table && table->image != object->dlfo_map_start) table = table->next;
     if (table || !(table = brood__allocate_zeroed(sizeof *table))) return table;
-    table->next = symbols->tables;
-    symbols->tables = table;
-    table->image = object->dlfo_map_start;
-    table->bias = object->dlfo_link_map->l_addr;
-
-    const char *const library = object->dlfo_link_map->l_name;
-    const char *const path = *library ? library : "/proc/self/exe";
-    if (*library || readlink(path, table->path, sizeof table->path - 1) < 0)
-        snprintf(table->path, sizeof table->path, "%s", path);
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        read_symbols(table, file);
-        close(file);
+    if (!identify(table, object)) {
+        brood_release(table, sizeof *table);
+        return NULL;
     }
-    return table;
+    read_file(table);
+    table->next = symbols->tables;
+    return symbols->tables = table;
 }
 
 static int compare_with_extent(const void *key, const void *item) {
@@ -141,12 +186,28 @@ const char *brood__symbols_name(struct symbols *symbols, uintptr_t address, char
     return buffer;
 }
 
-void brood__symbols_free(struct symbols *symbols) {
-    while (symbols->tables) {
-        struct symbol_table *const table = symbols->tables;
-        symbols->tables = table->next;
-        brood_release(table->symbols.bytes, table->symbols.size + 1);
-        brood_release(table->names.bytes, table->names.size + 1);
-        brood_release(table, sizeof *table);
+static void drop_table(struct symbol_table **referrer) {
+    struct symbol_table *const table = *referrer;
+    *referrer = table->next;
+    brood_release(table->symbols.bytes, table->symbols.size + 1);
+    brood_release(table->names.bytes, table->names.size + 1);
+    brood_release(table, sizeof *table);
+}
+
+void brood__symbols_drop_unloaded(struct symbols *symbols) {
+    struct peeker peeker;
+    if (!symbols->tables || !open_quietly(&peeker)) return;
+    for (struct symbol_table **referrer = &symbols->tables; *referrer;) {
+        union fingerprint mapped;
+        if (PEEK(&peeker, &mapped, (*referrer)->image) && matches(*referrer, &mapped)) {
+            referrer = &(*referrer)->next;
+        } else {
+            drop_table(referrer);
+        }
     }
+    brood__peeker_close(&peeker);
+}
+
+void brood__symbols_free(struct symbols *symbols) {
+    while (symbols->tables) drop_table(&symbols->tables);
 }

@@ -23,4 +23,7 @@ struct place brood__symbols_find(struct symbols *symbols, uintptr_t address);
 const char *brood__symbols_name(struct symbols *symbols, uintptr_t address, char *buffer,
                                 size_t size);
 
+// For whoever keeps tables for long: a plugin is often loaded just where an earlier one was.
+void brood__symbols_drop_unloaded(struct symbols *symbols);
+
 void brood__symbols_free(struct symbols *symbols);

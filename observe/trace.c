@@ -217,8 +217,9 @@ void brood__trace_drain(struct trace *trace) {
     for (unsigned i = 0; i < trace->runtime->config.workers; i++) {
         struct event_ring *const ring = &trace->rings[i];
         const uint64_t written = load_acquire(&ring->written);
-        for (uint64_t at = load_relaxed(&ring->read); at < written; at++)
-            write_event(trace, i, &ring->events[at % RING_EVENTS]);
+        uint64_t at = load_relaxed(&ring->read);
+        if (at < written) brood__symbols_drop_unloaded(&trace->printer.symbols);
+        for (; at < written; at++) write_event(trace, i, &ring->events[at % RING_EVENTS]);
         store_release(&ring->read, written);
     }
     flush(trace);

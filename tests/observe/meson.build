@@ -3,6 +3,21 @@ test_programs += {'observe-stuck': {'sources': files('stuck.c', 'text.c')}}
 test_programs += {'observe-reports': {'sources': files('reports.c')}}
 test_programs += {'observe-delays': {'sources': files('delays.c')}}
 
+plugins = []
+plugin_args = []
+foreach name, task : {'first': 'first_task', 'second': 'task_of_the_second_plugin'}
+  plugin = shared_module(name, 'plugin.c', c_args: '-DPLUGIN_TASK=' + task)
+  plugins += plugin
+  plugin_args += '-D@0@_PLUGIN="@1@"'.format(name.to_upper(), plugin.full_path())
+endforeach
+test_programs += {
+  'observe-surroundings': {
+    'sources': files('surroundings.c', 'text.c'),
+    'c_args': plugin_args,
+    'depends': plugins,
+  },
+}
+
 observed_subject = executable(
   'subject',
   'subject.c',
