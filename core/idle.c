@@ -145,6 +145,8 @@ void brood__worker_idle(struct worker *worker) {
         }
     }
 
+    // Even a single job: the next turn may put a woken task first, and that may hold the worker.
+    if (stole) advertise_jobs(worker);
     learn_from_wait(worker, worker->now - began,
                     stole || inbox_has_mail(&worker->inbox) || inbox_has_mail(&worker->offers));
     if (idler.searching || idler.summoned) { // someone else must take over the watch

@@ -83,6 +83,17 @@ TASK_SCENARIO(thief_hands_the_search_on, 1, 3) {
     EXPECT(brood_group_join(&group, 0) == 0);
 }
 
+// The work comes before the search begins, or just after the steal.
+TASK_SCENARIO(summoned_worker_that_gets_work_of_its_own_leaves_the_job_to_another, 1, 3) {
+    bool ran = false;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    EXPECT(brood_spawn(&group, raise_flag, &ran) == 0);
+    spawn_on(1, &group, hog_until_raised, &ran);
+    explorer_await(&ran);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
 SCENARIO(submitted_task_runs_although_the_workers_are_just_starting, 1) {
     brood_runtime *runtime = NULL;
     bool ran = false;
