@@ -1,6 +1,7 @@
 // Rule 3: where a task runs, and what it keeps to itself.
 #include "tasks.h"
 #include <fenv.h>
+#include <poll.h>
 #include <unistd.h>
 
 static int run_then_count(void *counter) {
@@ -280,7 +281,8 @@ TASK_TEST(pool_that_starts_by_waiting_is_spread_over_the_workers, .workers = 2) 
     brood_group group;
     brood_group_open(&group, NULL);
     // Again until the machine lets both workers run: one that is held up loses its share.
-    for (int spawned = 0; (census.residents[0] < 4 || census.residents[1] < 4) && CHECK_LE(spawned, 2000);) {
+    for (int spawned = 0;
+         (census.residents[0] < 4 || census.residents[1] < 4) && CHECK_LE(spawned, 2000);) {
         for (int i = 0; i < 8; i++) SPAWN(&group, register_and_stay, &census);
         yield_until(&census.total, spawned += 8);
     }
@@ -307,4 +309,27 @@ TASK_TEST(counters_count_tasks_and_steals) {
     CHECK_EQ(stats.tasks_ended, workers - 1);
     CHECK_GE(stats.steals + stats.placements, workers - 1);
     CHECK_EQ(brood_runtime_stats(runtime, workers, &stats), -EINVAL);
+}
+
+static void *submit_from_outside(void *runtime) {
+    CHECK_OK(brood_runtime_submit(runtime, task_return, NULL, NULL));
+    return NULL;
+}
+
+// It outlasts the step and reads the clock, so that no further turn collects the new task.
+static int outlast_a_submit(void *runtime) {
+    test_thread_join(test_thread_start(submit_from_outside, runtime));
+    for (const brood_time until = brood_after(BROOD_MS(2)); brood_now() < until;) {
+    }
+    return 0;
+}
+
+PLAIN_TEST(task_sent_during_a_hosted_step_leaves_the_descriptor_readable, .workers = 1,
+           .config.hosted = true) {
+    brood_runtime *runtime = NULL;
+    REQUIRE_OK(brood_runtime_create(&runtime, test_config()));
+    CHECK_OK(brood_runtime_submit(runtime, outlast_a_submit, runtime, NULL));
+    brood_runtime_step(runtime);
+    CHECK_EQ(poll(&(struct pollfd){brood_runtime_descriptor(runtime), POLLIN, 0}, 1, 10000), 1);
+    brood_runtime_destroy(runtime);
 }
