@@ -98,6 +98,17 @@ static int set_identities(brood_tls *tls, const brood_tls_options *options) {
     return result;
 }
 
+// A client with several certificates chooses by these names, which OpenSSL does not send by itself.
+static int name_authorities(SSL_CTX *context) {
+    const STACK_OF(X509_OBJECT) *trusted = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
+    for (int i = 0; i < sk_X509_OBJECT_num(trusted); i++) {
+        X509 *authority = X509_OBJECT_get0_X509(sk_X509_OBJECT_value(trusted, i));
+        if (authority != NULL && SSL_CTX_add_client_CA(context, authority) != 1)
+            return fail_to_set_up();
+    }
+    return 0;
+}
+
 static int set_trust(const brood_tls *tls, const brood_tls_options *options) {
     if (options->insecure_skip_verify && tls->is_server)
         return brood_fail(-EINVAL, "insecure_skip_verify is for TLS clients only");
@@ -108,7 +119,7 @@ static int set_trust(const brood_tls *tls, const brood_tls_options *options) {
         return SSL_CTX_set_default_verify_paths(tls->context) == 1 ? 0 : fail_to_set_up();
     if (SSL_CTX_load_verify_file(tls->context, options->trust_file) != 1)
         return fail_to_load("trusted certificates", options->trust_file);
-    return 0;
+    return tls->is_server ? name_authorities(tls->context) : 0;
 }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,

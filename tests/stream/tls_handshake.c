@@ -111,6 +111,16 @@ TASK_TEST(a_server_with_a_trust_file_requires_a_certificate, .workers = 2) {
     free_parties(&parties);
 }
 
+TASK_TEST(a_server_names_the_authorities_that_it_trusts, .workers = 2) {
+    struct parties parties = make_parties();
+    set_server(&parties, (brood_tls_options){.trust_file = parties.authority});
+    CHECK_OK(server_verdict(&parties, parties.identity.certificate_file));
+    struct pair pair = open_tls_pair(&parties);
+    CHECK_EQ(sk_X509_NAME_num(SSL_get0_peer_CA_list(brood_tls_openssl_connection(pair.left))), 1);
+    drop_pair(&pair);
+    free_parties(&parties);
+}
+
 TASK_TEST(versions_start_at_1_2, .workers = 2) {
     const struct parties parties = make_parties();
     SSL_CTX *client = brood_tls_openssl_context(parties.client);
