@@ -53,6 +53,15 @@ static bool is_stream(int fd) {
     return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &length) == 0 && type == SOCK_STREAM;
 }
 
+// A socket reports a reset only once. After some bytes, that must be left to the next call, or it
+// would look like a clean end.
+static bool may_receive_more(const struct operation *operation) {
+    if (operation->bytes.size == 0 || !is_stream(operation->fd)) return false;
+    if (operation->flags & MSG_DONTWAIT) return false;
+    const int events = brood_poll(operation->fd, POLLIN);
+    return events > 0 && !((events & POLLERR) && (events & POLLHUP));
+}
+
 // MSG_WAITALL means nothing to the receives that never wait, which are all that epoll can make.
 static int receive_until_full(struct operation *operation) {
     int received = 0;
@@ -62,7 +71,7 @@ static int receive_until_full(struct operation *operation) {
         received += result;
         operation->bytes.buffer = (char *)operation->bytes.buffer + result;
         operation->bytes.size -= (size_t)result;
-        if (operation->bytes.size == 0 || !is_stream(operation->fd)) return received;
+        if (!may_receive_more(operation)) return received;
     }
 }
 

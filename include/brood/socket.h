@@ -32,8 +32,8 @@ BROOD_API int brood_accept(int fd, struct sockaddr *address, socklen_t *length);
 BROOD_API int brood_connect(int fd, const struct sockaddr *address, socklen_t length);
 
 /// Receives up to `size` bytes, as recv(2). Returns the count, 0 at the end, or an error.
-/// With MSG_WAITALL, a cancel returns the count so far if there is one. MSG_WAITALL together with
-/// MSG_PEEK is -EINVAL.
+/// With MSG_WAITALL, a cancel or a reset returns the count so far if there is one, and the next
+/// call reports it. MSG_WAITALL together with MSG_PEEK is -EINVAL.
 BROOD_API int brood_recv(int fd, void *buffer, size_t size, int flags);
 
 /// Sends up to `size` bytes, as send(2). Returns the count, which may be short, or an error.

@@ -68,6 +68,18 @@ TASK_TEST(wait_all_fills_the_buffer_or_reports_what_came) {
     close_channel(channel);
 }
 
+TASK_TEST(waiting_for_all_leaves_a_reset_to_the_next_call) {
+    const struct channel channel = open_channel(TCP_SOCKET);
+    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    CHECK_OK(setsockopt(channel.far, SOL_SOCKET, SO_LINGER, &reset, sizeof reset));
+    CHECK_EQ(write(channel.far, "part", 4), 4);
+    CHECK_OK(close(channel.far));
+    char bytes[20];
+    CHECK_EQ(brood_recv(channel.near, bytes, sizeof bytes, MSG_WAITALL), 4);
+    CHECK_EQ(brood_recv(channel.near, bytes, sizeof bytes, MSG_WAITALL), -ECONNRESET);
+    CHECK_OK(brood_close(channel.near));
+}
+
 TASK_TEST(messages_carry_descriptors_that_arrive_close_on_exec) {
     int ends[2];
     REQUIRE_OK(brood_socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends));
