@@ -1,6 +1,8 @@
 // Dialling: a staggered race between an endpoint's addresses (RFC 8305).
 #include "patterns/sockets.h"
 
+#include <string.h>
+
 static const brood_dial_options defaults;
 static const brood_time default_stagger = BROOD_MS(250);
 
@@ -9,12 +11,31 @@ struct attempt {
     const brood_dial_options *options;
 };
 
+// When nothing listens on a local port, the kernel may pick that very port to dial from, and TCP
+// then connects the socket to itself. Not inlined, so that its buffers do not lie under the wait.
+__attribute__((noinline)) static bool is_connected_to_itself(int fd, const brood_address *dialled) {
+    brood_address local;
+    brood_address peer;
+    const int port = brood_address_port(dialled);
+    return port > 0 && brood_address_local(&local, fd) == 0 && brood_address_port(&local) == port &&
+           brood_address_peer(&peer, fd) == 0 &&
+           memcmp(&local.storage, &peer.storage, local.length) == 0;
+}
+
+// A plain close would keep the port from its server for a minute.
+static int refuse_own_connection(int fd) {
+    const struct linger reset = {.l_onoff = 1, .l_linger = 0};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    return -ECONNREFUSED;
+}
+
 // Returns the connected socket.
 static int connect_once(void *arg) {
     const struct attempt *const attempt = arg;
     const brood_address *const address = attempt->address;
     const int fd = open_socket_for(address, attempt->options->type, attempt->options->nagle);
-    const int result = fd < 0 ? fd : brood_connect(fd, &address->any, address->length);
+    int result = fd < 0 ? fd : brood_connect(fd, &address->any, address->length);
+    if (result == 0 && is_connected_to_itself(fd, address)) result = refuse_own_connection(fd);
     return result < 0 ? fail_socket(fd, result, "connect to", address) : fd;
 }
 

@@ -2,8 +2,12 @@
 #include "resolver.h"
 #include "sockets.h"
 
+#include <net/if.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 // A listener whose backlog is full, so that a connection to it neither succeeds nor fails.
 struct silent {
@@ -122,4 +126,26 @@ TASK_TEST(a_failure_lists_every_attempt) {
     CHECK_EQ(brood_dial_addresses(addresses, 0, NULL), -EINVAL);
     CHECK_EQ(brood_dial_addresses(addresses, BROOD_DIAL_MAX + 1, NULL), -EINVAL);
     CHECK_OK(brood_close(first.fd) | brood_close(second.fd));
+}
+
+static bool has_one_local_port;
+
+// Moves the process to a network of its own, where every dial is made from port 40000.
+static void leave_one_local_port(void) {
+    if (unshare(CLONE_NEWNET) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return;
+    const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    const bool is_up =
+        ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}) == 0;
+    close(fd);
+    FILE *range = is_up ? fopen("/proc/sys/net/ipv4/ip_local_port_range", "we") : NULL;
+    if (range == NULL) return;
+    fputs("40000 40000", range);
+    has_one_local_port = fclose(range) == 0;
+}
+
+TASK_TEST(a_dial_never_connects_to_itself, .workers = 1, .isolated = true,
+          .prepare = leave_one_local_port) {
+    if (!has_one_local_port) SKIP("there are no network namespaces");
+    CHECK_EQ(brood_dial("127.0.0.1:40000", NULL), -ECONNREFUSED);
+    CHECK_OK(brood_close(listen_on("127.0.0.1:40000", NULL).fd));
 }
