@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
 enum { BUFFER_SIZE = 24 << 10 };
 
@@ -16,6 +17,7 @@ enum { BUFFER_SIZE = 24 << 10 };
 static const brood_time QUICK_LISTING = BROOD_US(30), QUICK_PER_BYTE = 16;
 
 static atomic_bool listings_are_slow;
+static struct stat left_out; // set before any listing
 
 struct entries {
     int directory;
@@ -23,6 +25,10 @@ struct entries {
     size_t next, filled;
     _Alignas(struct dirent64) char buffer[BUFFER_SIZE];
 };
+
+void entries_leave_out(int fd) {
+    if (fstat(fd, &left_out) < 0 || !S_ISREG(left_out.st_mode)) left_out = (struct stat){0};
+}
 
 struct entries *entries_open(int directory) {
     struct entries *entries = must_reallocate(NULL, sizeof *entries);
@@ -71,6 +77,15 @@ static int type_of(int directory, const struct dirent64 *record) {
     return result < 0 ? DT_REG : IFTODT(status.stx_mode);
 }
 
+static bool is_left_out(int directory, const struct dirent64 *record) {
+    if (strcmp(record->d_name, ".") == 0 || strcmp(record->d_name, "..") == 0) return true;
+    struct statx status;
+    return record->d_ino == left_out.st_ino &&
+           brood_statx(directory, record->d_name, AT_SYMLINK_NOFOLLOW, STATX_INO, &status) == 0 &&
+           status.stx_ino == left_out.st_ino &&
+           makedev(status.stx_dev_major, status.stx_dev_minor) == left_out.st_dev;
+}
+
 int entries_next(struct entries *entries, struct entry *entry) {
     while (entries->next < entries->filled || !entries->ended) {
         if (entries->next == entries->filled) {
@@ -80,7 +95,7 @@ int entries_next(struct entries *entries, struct entry *entry) {
         }
         const struct dirent64 *record = (const void *)(entries->buffer + entries->next);
         entries->next += record->d_reclen;
-        if (strcmp(record->d_name, ".") == 0 || strcmp(record->d_name, "..") == 0) continue;
+        if (is_left_out(entries->directory, record)) continue;
         *entry = (struct entry){record->d_name, type_of(entries->directory, record)};
         return 1;
     }

@@ -12,6 +12,9 @@ struct entry {
     int type;         // DT_REG, DT_DIR and so on, but never DT_UNKNOWN
 };
 
+// Keeps the file that `fd` is open on out of every listing. Call it before the first.
+void entries_leave_out(int fd);
+
 // Takes over an open directory.
 struct entries *entries_open(int directory);
 

@@ -1,5 +1,6 @@
 // brood-sum: sha256sum for whole trees, on every core. run.c shows how the parts fit together.
 #include "digest.h"
+#include "entries.h"
 #include "run.h"
 
 #include <brood/runtime.h>
@@ -36,6 +37,7 @@ int main(int argc, char **argv) {
     struct program program = {.options = options_parse(argc, argv)};
     program.budget = budget_plan(&program.options);
     digest_prepare();
+    entries_leave_out(STDOUT_FILENO); // its sum would be that of half the results
 
     const int result =
         brood_run(&(brood_config){.workers = program.budget.workers}, main_task, &program);

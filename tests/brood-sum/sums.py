@@ -52,6 +52,13 @@ class Sums(Case):
         expected = line_for(b"text", "tree/link") + line_for(b"text", "alias/file")
         self.assert_prints(["tree/link", "alias"], expected)
 
+    def test_the_file_that_takes_the_results_is_left_out(self):
+        expected = self.write("tree/a") + self.write("tree/z")
+        results = self.directory / "tree/SUMS"
+        with open(results, "wb") as output:
+            done = e2e.run("brood-sum", "tree", cwd=self.directory, stdout=output)
+        self.assertEqual((done.returncode, results.read_bytes()), (0, expected))
+
     def test_standard_input(self):
         data = random.Random(1).randbytes(300_000)
         self.assert_prints([], line_for(data, "-"), input=data)
