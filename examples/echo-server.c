@@ -5,14 +5,12 @@
 #include <stdlib.h>
 
 static int echo(brood_connection *client) {
-    char buffer[2048];
+    char buffer[1024]; // small enough for an idle connection to keep one page of stack
     for (;;) {
         int size = brood_connection_recv_idle(client, buffer, sizeof buffer, BROOD_SEC(60));
         if (size <= 0) return size;
-
-        brood_scope deadline; // for a client that never reads
-        brood_scope_enter(&deadline, BROOD_SEC(60));
-        int result = brood_scope_exit(&deadline, brood_write_all(client->fd, buffer, size, NULL));
+        // The deadline is for a client that never reads.
+        int result = BROOD_WITHIN(BROOD_SEC(60), brood_write_all(client->fd, buffer, size, NULL));
         if (result < 0) return result;
     }
 }

@@ -1,5 +1,6 @@
 // A TCP proxy. Each connection has a task for each direction, under one idle deadline that traffic
-// either way moves. A direction reads only after it has written, so a slow reader slows the sender.
+// either way moves. A direction reads little ahead of its writes, so a slow reader slows the
+// sender.
 #include "common/arguments.h"
 #include <brood/brood.h>
 #include <limits.h>
@@ -22,9 +23,13 @@ struct direction {
     brood_time idle_timeout;
 };
 
+static void note_traffic(const struct direction *direction) {
+    brood_scope_set_deadline(direction->idle, brood_after(direction->idle_timeout));
+}
+
 static int send_all(const struct direction *direction, const char *bytes, int size) {
     for (;;) {
-        brood_scope_set_deadline(direction->idle, brood_after(direction->idle_timeout));
+        note_traffic(direction);
         if (size == 0) return 0;
         const int sent = brood_send(direction->to, bytes, size, 0);
         if (sent < 0) return sent;
@@ -36,28 +41,31 @@ static int send_all(const struct direction *direction, const char *bytes, int si
 // Passes on bytes and then their end, which leaves the other direction open.
 static int forward(void *arg) {
     const struct direction *direction = arg;
-    char buffer[64 * 1024]; // resident only as far as it gets filled
-
     // With megabytes queued in the kernel, a slow but steady reader would look idle.
-    const int most_queued = 2 * sizeof buffer;
+    const int most_queued = 128 * 1024;
     setsockopt(direction->to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_queued, sizeof most_queued);
 
-    for (;;) {
-        const int size = brood_recv(direction->from, buffer, sizeof buffer, 0);
-        const int result = size < 0 ? size : send_all(direction, buffer, size);
-        if (result < 0) return result;
-        if (size == 0) return brood_shutdown(direction->to, SHUT_WR);
-    }
+    brood_receiver *receiver = NULL; // lends a buffer only while there are bytes in it
+    const void *bytes = NULL;
+    int result = brood_receiver_open(&receiver, direction->from);
+    while (result == 0 && (result = brood_receiver_next(receiver, &bytes)) > 0)
+        result = send_all(direction, bytes, result);
+    brood_receiver_close(receiver);
+    if (result < 0) return result;
+    note_traffic(direction);
+    return brood_shutdown(direction->to, SHUT_WR);
 }
 
 static int tunnel(int client, int target, brood_time idle_timeout) {
     brood_scope idle;
     struct direction up = {client, target, &idle, idle_timeout};
     struct direction down = {target, client, &idle, idle_timeout};
-    brood_call both[] = {{.fn = forward, .arg = &up}, {.fn = forward, .arg = &down}};
+    brood_group group;
     brood_scope_enter(&idle, idle_timeout);
-    const int result = brood_gather(both, 2, &(brood_gather_options){.same_worker = true});
-    return brood_scope_exit(&idle, result);
+    brood_group_open(&group, &(brood_group_options){.same_worker = true});
+    int result = brood_spawn(&group, forward, &up);
+    if (result == 0) result = forward(&down);
+    return brood_scope_exit(&idle, brood_group_join(&group, result));
 }
 
 // A plain close would make a stream that was cut short look complete.

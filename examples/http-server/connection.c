@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define LINGER_TIME BROOD_SEC(2)
+#define BURST_GAP BROOD_SEC(2) // requests that are closer than this belong to one burst
 
 // How an exchange leaves its connection. An error is negative.
 enum outcome { CLIENT_DONE, SERVER_DONE, KEEP_GOING };
@@ -14,17 +15,25 @@ struct client {
     const struct server *server;
     brood_stream *stream;
     brood_time received; // when the stream last got bytes, or later
+    brood_time answered; // when the last answer had gone, or 0
+    int outcome;         // of the last burst
 };
 
-// Waits for a request's first byte. A stop of the server ends this wait at once.
-static int await_request(struct client *client, brood_time timeout) {
+// Waits for a request's first byte, and returns as brood_stream_peek(). The timeout and a stop of
+// the server both give -ECANCELED.
+static int peek_idly(struct client *client, brood_time timeout) {
     const char *data = NULL;
     brood_scope idle;
     brood_connection_enter_idle(client->connection, &idle, timeout);
     const int result = brood_scope_exit(&idle, brood_stream_peek(client->stream, &data));
     client->received = brood_now();
+    return result < 0 && brood_scope_expired(&idle) ? -ECANCELED : result;
+}
+
+static int await_request(struct client *client, brood_time timeout) {
+    const int result = peek_idly(client, timeout);
     if (result > 0) return KEEP_GOING;
-    if (result != -ECANCELED && !brood_scope_expired(&idle)) return result;
+    if (result != -ECANCELED) return result;
     return brood_stream_has_input(client->stream) ? SERVER_DONE : CLIENT_DONE;
 }
 
@@ -39,7 +48,7 @@ static int answer(const struct client *client, const struct request *request) {
 }
 
 static int read_and_answer(struct client *client) {
-    struct request *request = malloc(sizeof *request); // so that an idle stack stays small
+    struct request *request = malloc(sizeof *request);
     if (request == NULL) return -ENOMEM;
     brood_scope head;
     brood_scope_enter(&head, client->server->options.header_timeout);
@@ -62,18 +71,43 @@ static int linger(brood_stream *stream) {
     return brood_scope_expired(&lingering) ? 0 : result;
 }
 
+// Answers the requests that have come. The answers to pipelined ones leave together.
+static int answer_arrived(struct client *client) {
+    int outcome = read_and_answer(client);
+    while (outcome == KEEP_GOING && brood_stream_buffered(client->stream) > 0)
+        outcome = read_and_answer(client);
+    const int result = outcome < 0 ? outcome : send_buffered(client->server, client->stream);
+    client->answered = brood_now();
+    return result < 0 ? result : outcome;
+}
+
+// Stays for more if this request followed closely on another, so a busy client costs no spawns.
+static int answer_burst(void *arg) {
+    struct client *client = arg;
+    const bool stays = client->answered != 0 && client->received - client->answered < BURST_GAP &&
+                       client->server->options.idle_timeout > BURST_GAP;
+    client->outcome = answer_arrived(client);
+    while (stays && client->outcome == KEEP_GOING && peek_idly(client, BURST_GAP) > 0)
+        client->outcome = answer_arrived(client);
+    return client->outcome < 0 ? client->outcome : 0;
+}
+
+// A stack keeps every page that it has touched. So the deep calls run in a task of their own, on a
+// size of stack that no connection will inherit, and an idle connection keeps one page.
+static int answer_in_own_task(struct client *client) {
+    static const brood_spawn_options options = {.name = "requests", .stack_size = 128 * 1024};
+    brood_group group;
+    brood_group_open(&group, &(brood_group_options){.same_worker = true});
+    const int result =
+        brood_group_join(&group, brood_spawn_with(&group, answer_burst, client, &options));
+    return result < 0 ? result : client->outcome;
+}
+
 static int answer_requests(struct client *client) {
     const struct options *options = &client->server->options;
     int outcome = await_request(client, options->header_timeout);
-    while (outcome == KEEP_GOING) {
-        outcome = read_and_answer(client);
-        if (outcome < 0) break;
-        // The answers to pipelined requests leave together.
-        if (outcome == KEEP_GOING && brood_stream_buffered(client->stream) > 0) continue;
-        const int sent = send_buffered(client->server, client->stream);
-        if (sent < 0) return sent;
-        if (outcome == KEEP_GOING) outcome = await_request(client, options->idle_timeout);
-    }
+    while (outcome == KEEP_GOING && (outcome = answer_in_own_task(client)) == KEEP_GOING)
+        outcome = await_request(client, options->idle_timeout - (brood_now() - client->answered));
     return outcome == SERVER_DONE ? linger(client->stream) : outcome;
 }
 

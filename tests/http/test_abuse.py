@@ -53,6 +53,15 @@ class Slow(served.TestCase):
         idle.get("/")
         self.assertEqual(idle.rest(), b"")
 
+    def test_the_idle_timeout_runs_from_the_last_answer_of_a_burst(self):
+        self.serve("--idle-timeout", 2.2)
+        client = self.connect()
+        for _ in range(3):
+            asked = time.monotonic()
+            self.assertEqual(client.get("/").body, PAGE)
+        self.assertEqual(client.rest(), b"")
+        self.assertGreaterEqual(time.monotonic() - asked, 2.2)
+
     def test_a_client_that_never_reads_is_reset(self):
         self.add_big_file()
         (self.root / "small").write_bytes(BIG[:15000])

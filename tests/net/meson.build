@@ -7,3 +7,4 @@ test_programs += {'net-serve-stop': {'sources': files('serve_stop.c', 'server.c'
 test_programs += {'net-signal': {'sources': files('signal.c')}}
 test_scripts += {'echo-server': {'script': files('echo_server.py')}}
 test_scripts += {'proxy': {'script': files('proxy.py')}}
+test_scripts += {'idle-memory': {'script': files('idle_memory.py')}}
