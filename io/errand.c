@@ -93,6 +93,8 @@ int brood__pool_run(struct operation *operation, brood_fn fn, void *arg) {
     struct errand errand = {.fn = fn, .arg = arg, .lane = LANE_FILES, .task = operation->task};
     int result = operation_may_wait(operation);
     if (result == 0) result = brood__errand_send(&errand);
+    // No thread can be started. Callers would take -EAGAIN for "not ready", and try for ever.
+    if (result == -EAGAIN) return brood_fail(-ENOMEM, "%s", brood_error_message(result));
     if (result < 0) return result;
     count_up(&operation->worker->counters.submissions, 1);
     result = brood__operation_park(operation, brood__errand_stop, &(struct errand *){&errand});

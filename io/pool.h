@@ -42,7 +42,8 @@ void brood__errand_run(struct errand *errand);
 // Frees an errand that can be abandoned, and its argument.
 void brood__errand_discard(struct errand *errand);
 
-// Runs `fn(arg)` on the files' lane, as a step of an operation.
+// Runs `fn(arg)` on the files' lane, as a step of an operation. Returns -ENOMEM if the lane has no
+// thread and cannot start one.
 int brood__pool_run(struct operation *operation, brood_fn fn, void *arg);
 
 // Makes the operation's system call on the files' lane.

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { ITEMS = 12, CONSUMERS = 3, FILE_SIZE = 3000 };
 
@@ -159,6 +161,21 @@ SCENARIO(batch_over_files_ends_each_item_once, .prepare = make_file) {
     for (int item = 0; item < ITEMS; item++) CHECK_EQ(ledger.ends[item], item < ledger.put);
     if (result == 0) CHECK_EQ(ledger.put, ITEMS);
     return result;
+}
+
+// Both calls need a pool thread, and both wait and try again when the kernel says -EAGAIN.
+SCENARIO(file_is_created_and_sent_without_waiting_for_a_thread, .prepare = make_file) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0) return -errno;
+    const int uncached = memfd_create("hole", 0);
+    CHECK_OK(ftruncate(uncached, 1));
+    const int sent = brood_sendfile(ends[0], uncached, 0, 1);
+    const int created = brood_open(file_path, O_WRONLY | O_CREAT, 0600);
+    CHECK(sent == 1 || sent == -ENOMEM);
+    CHECK(created >= 0 || created == -ENOMEM);
+    if (created >= 0) close(created);
+    CHECK_OK(close(uncached) | close(ends[0]) | close(ends[1]));
+    return sent < 0 ? sent : created < 0 ? created : 0;
 }
 
 SCENARIO(directory_is_listed, .prepare = make_file) {
