@@ -8,7 +8,7 @@
 #pragma once
 #include <brood/brood.h>
 
-enum { HISTORY_CALLS_MAX = 32, HISTORY_ITEM_MAX = 1024 };
+enum { HISTORY_CALLS_MAX = 48, HISTORY_ITEM_MAX = 1024 };
 
 struct call {
     char letter;

@@ -4,6 +4,7 @@
 #include "tasks.h"
 
 enum { ACTORS = 4, CALLS = 5 };
+_Static_assert(2 * ACTORS * CALLS < HISTORY_CALLS_MAX, "each put may need a call to drain it");
 
 struct actor {
     struct history *history;
