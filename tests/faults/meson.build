@@ -33,3 +33,19 @@ foreach name : ['io', 'tasks']
     },
   }
 endforeach
+
+test_programs += {'faults-known': {'sources': files('known.c'), 'dependencies': io_fixtures_dep}}
+
+# Whatever the build's own setting, the file that moves tasks is optimised with this caller. Its
+# object comes first, so the linker leaves the archive's out.
+lto_arguments = ['-flto', '-O2']
+lto_dep = declare_dependency(compile_args: lto_arguments, link_args: lto_arguments)
+test_programs += {
+  'faults-moves': {
+    'sources': files('moves.c', '../../core/task.c'),
+    'c_args': library_args,
+    'library': brood_static_dep,
+    'dependencies': lto_dep,
+    'drivers': ['epoll'],
+  },
+}
