@@ -51,13 +51,20 @@ static void await_thread_count(unsigned most) {
     while (test_count_threads() > most) hog_for(BROOD_US(200));
 }
 
+static void *start_and_stop_often(void *rounds) {
+    for (int round = 0; round < AS_INT(rounds); round++) start_and_stop(round);
+    return NULL;
+}
+
+// The kernel may keep a ring's idle helper for as long as the caller of brood_run() lives, so the
+// caller is a thread that ends.
 PLAIN_TEST(hundred_starts_and_stops_leak_no_thread_descriptor_or_mapping, .isolated = true) {
     const unsigned threads = test_count_threads();
     // The allocator and the C library keep arenas and thread stacks for reuse.
-    for (int round = 0; round < 20; round++) start_and_stop(round);
+    test_thread_join(test_thread_start(start_and_stop_often, AS_ARG(20)));
     const unsigned mappings = test_count_mappings();
     const size_t address_space = test_address_space();
-    for (int round = 0; round < 100; round++) start_and_stop(round);
+    test_thread_join(test_thread_start(start_and_stop_often, AS_ARG(100)));
     await_thread_count(threads + TEST_SANITIZED);
     if (TEST_SANITIZED) return; // which maps memory for every thread that has been
     CHECK_LE(test_count_mappings(), mappings + 20);

@@ -29,8 +29,17 @@ static FRAME int doze(int secret) {
     return brood_sleep(BROOD_FOREVER) + kept - secret;
 }
 
+static bool has_sleeper[2]; // for each worker
+
 static int sleeper(void *secret) {
+    has_sleeper[brood_worker_index()] = true;
     return doze((int)(intptr_t)secret);
+}
+
+// Returns once this worker's sleeper waits. Its turn may end once more as it calls brood_sleep().
+static void await_sleeper(void) {
+    while (!has_sleeper[brood_worker_index()]) must(brood_yield());
+    must(brood_yield());
 }
 
 static int napper(void *unused) {
@@ -125,6 +134,7 @@ static FRAME void spin(void) {
 
 static int spinner(void *unused) {
     (void)unused;
+    await_sleeper();
     spin();
     return 0;
 }
@@ -136,7 +146,7 @@ static void set_up_hang(brood_group *group) {
     spawn_named(group, sleeper, (void *)1717, "second\nsleeper", 1);
     spawn_named(group, spinner, NULL, "spinner", 1);
     while (!spinning) must(brood_sleep(BROOD_MS(1)));
-    must(brood_yield());
+    await_sleeper();
 }
 
 static int hang(void *unused) {
