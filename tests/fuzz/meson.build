@@ -9,7 +9,7 @@ foreach name, sources : fuzz_targets
     'corpus-' + name: {
       'sources': sources + files('replay.c'),
       'c_args': '-DCORPUS="@0@"'.format(meson.current_source_dir() / 'corpus' / name),
-      'drivers': ['io_uring'],
+      'drivers': ['epoll'],
     },
   }
   if cc.get_id() == 'clang' and get_option('b_sanitize') != 'none'

@@ -10,6 +10,6 @@ foreach name : [
   'schedule',
   'sweep',
 ]
-  test_programs += {'sim-' + name: {'sources': files(name + '.c'), 'drivers': ['io_uring']}}
+  test_programs += {'sim-' + name: {'sources': files(name + '.c'), 'drivers': ['epoll']}}
 endforeach
 test_scripts += {'sim-examples': {'script': files('examples.py'), 'drivers': ['io_uring']}}
