@@ -99,6 +99,19 @@ SCENARIO(two_thieves_share_a_victim, 3) {
     race("++", "-+", "00");
 }
 
+SCENARIO(voided_claim_is_not_revived_by_another_just_like_it, 3) {
+    race("+", "-+", "00");
+}
+
+// These jobs are pushed after the thieves start, so that only the deque publishes them.
+SCENARIO(thief_learns_of_a_job_from_a_pop, 3) {
+    race("", "++-", "0");
+}
+
+SCENARIO(second_thief_learns_of_a_job_from_the_first, 2) {
+    race("", "+++", "01");
+}
+
 SCENARIO(thief_is_robbed_in_turn, 3) {
     race("+++", "-", "01");
 }

@@ -6,7 +6,8 @@
 enum { ACTORS_MAX = 4 };
 
 // Whose the queue is when the actors start. The owner is worker 0.
-enum ownership { UNUSED, ABOUT_TO_SETTLE, SETTLED, SHARED };
+// LINGERING is SHARED, and worker 0 has found that lingering pays.
+enum ownership { UNUSED, ABOUT_TO_SETTLE, SETTLED, SHARED, LINGERING };
 
 struct play {
     size_t capacity;
@@ -20,7 +21,8 @@ static struct history history;
 
 static void set_ownership(brood_queue *queue, enum ownership ownership) {
     if (ownership == UNUSED) return;
-    if (ownership == SHARED) {
+    if (ownership == LINGERING) this_worker()->linger_credit = 2;
+    if (ownership >= SHARED) {
         bias_share(&queue->bias);
         return;
     }
@@ -100,6 +102,9 @@ PLAY(settled_owner_is_revoked, 3, 2, SETTLED, "", "0:PG", "t:pg")
 PLAY(two_revokers_meet, 2, 2, SETTLED, "", "0:P", "t:p", "t:g")
 PLAY(owner_is_revoked_with_tasks_in_line, 2, 1, SETTLED, "", "0:G", "0:T", "0:P", "t:P")
 PLAY(owners_put_races_a_close, 2, 1, UNUSED, "p", "0:PP", "0:GGG", "t:c")
+PLAY(owners_close_races_a_put, 2, BROOD_UNBOUNDED, SETTLED, "p", "0:cG", "t:pg")
+PLAY(lingering_task_meets_a_thread_in_line, 2, 1, LINGERING, "", "0:G", "t:PP", "t:G")
+PLAY(lingering_task_finds_the_ring_outgrown, 2, BROOD_UNBOUNDED, LINGERING, "", "0:GG", "t:ppc")
 PLAY(cancelled_get_takes_no_item, 2, 1, SHARED, "", "0:G", "t:p", "t:x")
 PLAY(cancelled_put_leaves_no_item, 2, 1, SETTLED, "p", "0:P", "t:g", "t:x")
 PLAY(cancelled_select_passes_its_turn_on, 1, 1, SHARED, "", "0:T", "t:G", "t:PxP")
@@ -143,6 +148,15 @@ SCENARIO(getter_may_destroy_the_queue_under_its_closer, 4) {
     get_and_destroy(close_queue, -EPIPE);
 }
 
+SCENARIO(getter_may_destroy_the_queue_under_a_putter_that_is_serving_the_line, 3) {
+    brood_queue *const queue = create(1, SHARED);
+    put_one(queue);
+    const unsigned thread = explorer_start(put_one, queue);
+    for (int i = 0; i < 2; i++) EXPECT(brood_queue_get(queue, &(uint64_t){0}) == 0);
+    brood_queue_destroy(queue);
+    explorer_join(thread);
+}
+
 SCENARIO(joiner_may_destroy_the_queue_under_its_workers, 3) {
     brood_queue *const queue = create(2, SHARED);
     put_one(queue);
@@ -183,5 +197,27 @@ TASK_SCENARIO(onlooker_sees_a_length_that_the_owners_queue_had, 3, 1) {
         EXPECT(brood_queue_get(queue, &(uint64_t){0}) == 0);
     }
     explorer_join(thread);
+    brood_queue_destroy(queue);
+}
+
+static void *put_two_large(void *queue) {
+    static const char item[HISTORY_ITEM_MAX];
+    for (int i = 0; i < 2; i++) EXPECT(brood_queue_put(queue, item) == 0);
+    return NULL;
+}
+
+static void *measure_growth(void *queue) {
+    const size_t before = brood_queue_length(queue);
+    const size_t after = brood_queue_length(queue);
+    EXPECT(before <= after && after <= 2);
+    return NULL;
+}
+
+SCENARIO(onlooker_follows_a_queue_into_its_next_ring, 3) {
+    brood_queue *queue = NULL;
+    EXPECT(brood_queue_create(&queue, BROOD_UNBOUNDED, HISTORY_ITEM_MAX) == 0);
+    const unsigned threads[] = {explorer_start(put_two_large, queue),
+                                explorer_start(measure_growth, queue)};
+    for (size_t i = 0; i < TEST_LENGTH(threads); i++) explorer_join(threads[i]);
     brood_queue_destroy(queue);
 }

@@ -1,5 +1,6 @@
 // Workers: parking and waking, going to sleep, finding work, starting and stopping. A wake-up that
 // is lost shows as a deadlock.
+#include "core/runtime.h"
 #include "steps.h"
 
 static const brood_config two_workers = {.workers = 2, .stack_size = 64 << 10};
@@ -69,6 +70,33 @@ TASK_SCENARIO(job_is_found_although_its_advertisement_is_being_retracted, 2, 2) 
     EXPECT(brood_group_join(&group, 0) == 0);
 }
 
+struct offer {
+    brood_runtime *runtime;
+    bool ran;
+};
+
+static void *make_offer(void *arg) {
+    struct offer *const offer = arg;
+    EXPECT(brood_runtime_submit(offer->runtime, raise_flag, &offer->ran, NULL) == 0);
+    return NULL;
+}
+
+TASK_SCENARIO(offer_is_found_although_its_advertisement_is_being_retracted, 2, 2) {
+    bool ran = false;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    explorer_focus(false);
+    spawn_and_hog(&group, &ran);
+    EXPECT(brood_sleep(BROOD_US(600)) == 0);
+    explorer_focus(true);
+    struct offer offer = {.runtime = brood_runtime_current()};
+    const unsigned thread = explorer_start(make_offer, &offer);
+    explorer_await(&offer.ran);
+    explorer_focus(false);
+    explorer_join(thread);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
 static int hog_until_raised(void *flag) {
     explorer_await(flag);
     return 0;
@@ -103,6 +131,18 @@ SCENARIO(submitted_task_runs_although_the_workers_are_just_starting, 1) {
     brood_runtime_destroy(runtime);
 }
 
+TASK_SCENARIO(offer_to_a_held_worker_is_taken_over, 1, 3) {
+    bool ran = false;
+    brood_group group;
+    brood_group_open(&group, NULL);
+    EXPECT(brood_sleep(BROOD_US(1)) == 0); // now a resident, so that another worker is lighter
+    spawn_on(1, &group, hog_until_raised, &ran);
+    const brood_spawn_options options = {.worker = BROOD_LEAST_LOADED};
+    EXPECT(brood_spawn_with(&group, raise_flag, &ran, &options) == 0);
+    explorer_await(&ran);
+    EXPECT(brood_group_join(&group, 0) == 0);
+}
+
 struct submission {
     brood_runtime *runtime;
     int result, runs;
@@ -132,6 +172,37 @@ SCENARIO(task_submitted_during_a_shutdown_runs_or_is_refused, 2) {
     explorer_join(thread);
     EXPECT(submission.result == (runs == 1 ? 0 : -ESHUTDOWN));
     brood_runtime_destroy(submission.runtime);
+}
+
+// The host goes by the descriptor alone, for which a wait in the driver stands.
+SCENARIO(submit_wakes_a_host_whenever_it_comes, 3) {
+    struct submission submission = {0};
+    explorer_focus(false);
+    EXPECT(brood_runtime_create(&submission.runtime, &(brood_config){.hosted = true}) == 0);
+    explorer_focus(true);
+    struct driver *const driver = submission.runtime->workers[0].driver;
+    const unsigned thread = explorer_start(submit, &submission);
+    brood_runtime_step(submission.runtime);
+    while (submission.runs == 0) {
+        driver->methods->wait(driver, BROOD_FOREVER);
+        brood_runtime_step(submission.runtime);
+    }
+    explorer_focus(false);
+    explorer_join(thread);
+    brood_runtime_destroy(submission.runtime);
+}
+
+SCENARIO(task_that_is_seen_to_be_done_has_had_its_effect, 2) {
+    brood_runtime *const runtime = start_one_worker();
+    brood_task *handle = NULL;
+    int runs = 0;
+    EXPECT(brood_runtime_submit(runtime, count_run, &runs,
+                                &(brood_spawn_options){.handle = &handle}) == 0);
+    for (unsigned spins = 0; !brood_task_done(handle);) await_other_thread(&spins);
+    EXPECT(runs == 1);
+    brood_task_release(handle);
+    explorer_focus(false);
+    brood_runtime_destroy(runtime);
 }
 
 static int await_event(void *event) {
