@@ -69,6 +69,24 @@ int brood_connection_recv_idle(brood_connection *connection, void *buffer, size_
     return result == -EAGAIN ? 0 : result;
 }
 
+static int flush_and_wait(brood_connection *connection, brood_stream *stream) {
+    int result = brood_stream_flush(stream); // not idle: a stop must not drop an answer
+    if (result < 0) return result;
+    const char *data = NULL;
+    brood_scope idle;
+    brood_connection_enter_idle(connection, &idle, BROOD_FOREVER);
+    result = brood_scope_exit(&idle, brood_stream_peek(stream, &data));
+    if (result >= 0 || !brood_scope_cancelled(&idle)) return result;
+    return brood_stream_has_input(stream) ? brood_stream_peek(stream, &data) : 0;
+}
+
+int brood_connection_await_request(brood_connection *connection, brood_stream *stream,
+                                   brood_time timeout) {
+    const char *data = NULL;
+    if (brood_stream_buffered(stream) > 0) return brood_stream_peek(stream, &data);
+    return BROOD_WITHIN(timeout, flush_and_wait(connection, stream));
+}
+
 static bool is_worth_reporting(const brood_connection *connection, int result) {
     if (result >= 0 || (result == -ECANCELED && brood_connection_stopping(connection)))
         return false;

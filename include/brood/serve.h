@@ -3,6 +3,7 @@
 #pragma once
 #include <brood/group.h>
 #include <brood/scope.h>
+#include <brood/stream.h>
 
 BROOD_BEGIN_DECLS
 
@@ -61,6 +62,16 @@ BROOD_API void brood_connection_enter_idle(brood_connection *connection, brood_s
 /// after `timeout`; -ECANCELED; or an error of recv(2). For the handler and its descendants.
 BROOD_API BROOD_MUST_USE int brood_connection_recv_idle(brood_connection *connection, void *buffer,
                                                         size_t size, brood_time timeout);
+
+/// Waits until the connection's stream has the first bytes of the next request, and leaves them
+/// there. If none are buffered it first flushes, so that pipelined requests are answered together,
+/// and then counts as idle. `timeout` covers both.
+///
+/// Returns as brood_connection_recv_idle(), or an error of the stream. For the handler or a
+/// descendant, if it is both the stream's reader and its writer.
+BROOD_API BROOD_MUST_USE int brood_connection_await_request(brood_connection *connection,
+                                                            brood_stream *stream,
+                                                            brood_time timeout);
 
 /// Returns whether the server has begun to stop, so that a response can say it is the last.
 /// For the handler and its descendants.

@@ -78,6 +78,60 @@ TASK_TEST(an_idle_scope_that_a_stop_cancels_is_no_failure) {
     CHECK_OK(brood_close(client));
 }
 
+// Echoes each byte through a stream that it never flushes, and holds back the echo of BE_BUSY.
+static int echo_requests(brood_connection *connection, brood_time timeout) {
+    struct server *const server = connection->context;
+    brood_stream *stream = NULL;
+    int result = brood_stream_open(&stream, connection->fd, NULL);
+    while (result == 0 &&
+           (result = brood_connection_await_request(connection, stream, timeout)) > 0) {
+        char byte = 0;
+        CHECK_OK(brood_stream_read_exact(stream, &byte, 1));
+        result = brood_stream_write(stream, &byte, 1, NULL);
+        server->started++;
+        if (byte == BE_BUSY) CHECK_OK(brood_event_wait(&server->proceed));
+    }
+    CHECK_EQ(result, timeout == BROOD_FOREVER ? 0 : -ETIMEDOUT);
+    return brood_stream_close(stream, result);
+}
+
+static int echo_patiently(brood_connection *connection) {
+    return echo_requests(connection, BROOD_FOREVER);
+}
+
+static int echo_impatiently(brood_connection *connection) {
+    return echo_requests(connection, BROOD_MS(1));
+}
+
+TASK_TEST(a_stop_loses_no_request_or_answer_on_a_stream) {
+    struct server server = {.handler = echo_patiently, .options.grace = BROOD_FOREVER};
+    server_start(&server);
+    const int idle = dial(server.listener.endpoint);
+    const int busy = dial(server.listener.endpoint);
+    CHECK_EQ(ask(idle, ASK_WORKER), ASK_WORKER);
+    CHECK_EQ(brood_send(busy, (const char[]){'1', BE_BUSY, '2'}, 3, 0), 3);
+    yield_until(&server.started, 3);
+    CHECK_EQ(brood_recv(busy, &(char){0}, 1, MSG_DONTWAIT), -EAGAIN); // they leave together
+    CHECK_EQ(brood_send(busy, "3", 1, 0), 1);
+
+    brood_task_cancel(server.task);
+    CHECK_EQ(next_byte(idle), 0);
+    brood_event_set(&server.proceed);
+    for (const char *echo = "1b23"; *echo != 0; echo++) CHECK_EQ(next_byte(busy), *echo);
+    CHECK_EQ(next_byte(busy), 0);
+    CHECK_EQ(server_wait(&server), -ECANCELED);
+    CHECK_OK(brood_close(idle) | brood_close(busy));
+}
+
+TASK_TEST(the_wait_for_a_request_on_a_stream_times_out) {
+    struct server server = {.handler = echo_impatiently};
+    server_start(&server);
+    const int silent = dial(server.listener.endpoint);
+    CHECK_EQ(next_byte(silent), 0);
+    server_stop(&server);
+    CHECK_OK(brood_close(silent));
+}
+
 TASK_TEST(a_listener_that_breaks_stops_the_server_gracefully) {
     struct server server = {.options.grace = BROOD_FOREVER};
     server_start(&server);
