@@ -113,6 +113,7 @@ static bool can_wait_for(int number) {
 }
 
 int brood_signals_open(brood_signals **watch, const int *signals, size_t count) {
+    *watch = NULL;
     if (count == 0) return brood_fail(-EINVAL, "a watch needs at least one signal");
     uint64_t wanted = 0;
     for (size_t i = 0; i < count; i++) {

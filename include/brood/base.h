@@ -4,7 +4,8 @@
 /// Conventions of the whole interface: an `int` result is >= 0, or a negative errno. In every
 /// options struct zero means the default, and NULL means all defaults; `reserved` fields stay zero.
 /// A "blocking call" may let other tasks run, and returns -ECANCELED without effect if its task is
-/// cancelled. "Tasks only" calls stop the process when made outside a task.
+/// cancelled. "Tasks only" calls stop the process when made outside a task. A call that makes an
+/// object stores NULL when it fails, and the call that frees one ignores NULL.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -150,6 +150,7 @@ static int launch_child(void *arg) {
 int brood_process_spawn(brood_process **process, const char *const *arguments,
                         const brood_process_options *options) {
     static const brood_process_options defaults;
+    *process = NULL;
     if (options == NULL) options = &defaults;
     if (arguments == NULL || arguments[0] == NULL)
         return brood_fail(-EINVAL, "cannot start a process: no program is named");

@@ -13,6 +13,7 @@ _Static_assert(sizeof(brood_stream) <= 1024, "an idle stream holds one kilobyte"
 
 int brood_stream_create(brood_stream **stream, const brood_transport *transport, void *context,
                         const brood_stream_options *options) {
+    *stream = NULL;
     const size_t buffer_size = options != NULL ? options->buffer_size : 0;
     if (transport->read == NULL || transport->write == NULL)
         return brood_fail(-EINVAL, "a stream's transport needs both read and write");
@@ -97,6 +98,7 @@ static bool is_socket(int fd) {
 }
 
 int brood_stream_open(brood_stream **stream, int fd, const brood_stream_options *options) {
+    *stream = NULL;
     if (fd < 0) return brood_fail(-EINVAL, "%d is not a descriptor to open a stream on", fd);
     const int result = brood_stream_create(stream, &descriptor_transport, NULL, options);
     if (result != 0) return result;

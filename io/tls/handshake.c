@@ -84,6 +84,7 @@ int brood_tls_accept(brood_stream **stream, const brood_tls *server) {
 }
 
 int brood_tls_dial(brood_stream **stream, const brood_tls *client, const char *endpoint) {
+    *stream = NULL;
     char host[BROOD_HOST_SIZE];
     int result = brood_endpoint_host(endpoint, host);
     if (result < 0) return result;

@@ -178,6 +178,7 @@ static int open_context(brood_tls *tls) {
 
 static int create(brood_tls **created, bool is_server, const brood_tls_options *options) {
     static const brood_tls_options defaults;
+    *created = NULL;
     if (options == NULL) options = &defaults;
     brood_tls *tls = brood_allocate(sizeof *tls);
     if (tls == NULL) return brood_fail(-ENOMEM, "out of memory for TLS settings");

@@ -113,10 +113,11 @@ SIGNAL_TEST(a_forked_child_has_the_hosts_actions) {
 
 TASK_TEST(signals_that_cannot_be_waited_for_are_refused) {
     const int refused[] = {0, -1, SIGKILL, SIGSTOP, SIGSEGV, SIGRTMIN - 1, SIGRTMAX + 1};
-    brood_signals *watch;
+    brood_signals *watch = AS_ARG(1);
     for (size_t i = 0; i < TEST_LENGTH(refused); i++)
         CHECK_EQ(brood_signals_open(&watch, &refused[i], 1), -EINVAL);
     CHECK_EQ(brood_signals_open(&watch, refused, 0), -EINVAL);
+    CHECK(watch == NULL);
 }
 
 static int signal_self_and_wait(void *number) {

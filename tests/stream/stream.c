@@ -214,11 +214,14 @@ TASK_TEST(a_delimiter_is_found_wherever_the_reads_split_it, .workers = 1) {
 }
 
 PLAIN_TEST(bad_arguments_are_refused) {
-    brood_stream *stream = NULL;
+    brood_stream *stream = AS_ARG(1);
     CHECK_EQ(brood_stream_open(&stream, -1, NULL), -EINVAL);
+    CHECK(stream == NULL);
     CHECK_EQ(brood_stream_open(&stream, 0, &(brood_stream_options){.buffer_size = SIZE_MAX}),
              -EINVAL);
+    stream = AS_ARG(1);
     CHECK_EQ(brood_stream_create(&stream, &(brood_transport){0}, NULL, NULL), -EINVAL);
+    CHECK(stream == NULL);
     brood_errors_clear();
 }
 

@@ -156,9 +156,10 @@ TASK_TEST(a_handshake_with_no_tls_peer_fails, .workers = 2) {
 }
 
 static void expect_refusal(brood_tls_options options, int code, const char *message) {
-    brood_tls *server = NULL;
+    brood_tls *server = AS_ARG(1);
     options.identity_count = options.identities != NULL;
     CHECK_EQ(brood_tls_server_create(&server, &options), code);
+    CHECK(server == NULL);
     CHECK_CONTAINS(brood_error_message(code), message);
     brood_errors_clear();
 }
