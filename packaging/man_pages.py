@@ -2,6 +2,7 @@
 
 doxygen2man writes a page for each function. It leaves out what fields, enumerators and macros mean,
 so each struct and each header gets Doxygen's own page, and the functions' pages point to those.
+The names of macros and of other types lead to their header's page.
 
 Usage: man_pages.py DOXYFILE HEADER_DIR OUTPUT_DIR DEPFILE VERSION
 """
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 
 def without_section(page, heading):
@@ -20,11 +22,16 @@ def without_section(page, heading):
 
 def page_name(header):
     """Plain "signal.h" would hide the system's page."""
-    return header.name if header.stem == "brood" else f"brood-{header.name}"
+    return "brood" if header.stem == "brood" else f"brood-{header.name}"
+
+
+def xml_name(header):
+    return header.name.replace("_", "__").replace(".h", "_8h.xml")
 
 
 def doxygen_page(path, name):
     page = without_section(path.read_text(), "Author")
+    page = re.sub(r"^\.SH SYNOPSIS\n(\.(br|PP)\n)*(?=\.SH)", "", page, flags=re.MULTILINE)
     page = re.sub(r'^\.TH "[^"]*" 3 "[^"]*"', f'.TH "{name}" 3 ""', page)
     return re.sub(r"(?<=\.SH NAME\n)\S+", name, page)
 
@@ -32,7 +39,7 @@ def doxygen_page(path, name):
 def function_pages(header, work, version):
     """Yields (name, page) for each function of the header."""
     out = Path(tempfile.mkdtemp(dir=work))
-    xml = header.name.replace("_", "__").replace(".h", "_8h.xml")
+    xml = xml_name(header)
     # doxygen2man would show `int ends[2]` as `int ends`.
     source = work / "xml" / xml
     source.write_text(re.sub(r"(</declname>)\s*<array>(.*)</array>", r"\2\1", source.read_text()))
@@ -40,6 +47,12 @@ def function_pages(header, work, version):
     subprocess.run(["doxygen2man", *options, xml], cwd=work, check=True, stdout=subprocess.DEVNULL)
     for path in out.glob("brood_*.3"):
         yield path.stem, path.read_text()
+
+
+def macros_and_types(header, work):
+    members = ElementTree.parse(work / "xml" / xml_name(header)).iter("memberdef")
+    names = {member.findtext("name") for member in members if member.get("kind") != "function"}
+    return {name for name in names if name.isidentifier()}  # an enum may have no name
 
 
 def point_to_types(page, header, structs):
@@ -55,7 +68,7 @@ def point_to_types(page, header, structs):
 
 
 def generate(doxyfile, headers, version, work):
-    """Yields (name, page) for every struct, header and function."""
+    """Yields (name, page) for every header and for each name that it declares."""
     inputs = " ".join(f'"{header}"' for header in headers)
     settings = f"{doxyfile.read_text()}INPUT = {inputs}\nPROJECT_NUMBER = {version}\n"
     settings += f'STRIP_FROM_INC_PATH = "{headers[0].parents[1]}"\n'
@@ -66,6 +79,8 @@ def generate(doxyfile, headers, version, work):
         yield name, doxygen_page(native / f"{name}.3", name)
     for header in headers:
         yield page_name(header), doxygen_page(native / f"{header.name}.3", page_name(header))
+        for name in macros_and_types(header, work) - structs:
+            yield name, f".so man3/{page_name(header)}.3\n"
         for name, page in function_pages(header, work, version):
             yield name, point_to_types(page, header, structs)
 

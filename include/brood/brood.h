@@ -1,5 +1,13 @@
 /// @file
-/// Brood: tasks with structured concurrency, on every core, over io_uring.
+/// Tasks with structured concurrency, on every core, over io_uring.
+///
+/// This header includes all the others but brood/tls.h. Build with
+/// `pkg-config --cflags --libs brood`, and read brood-base.h(3) for the rules that all calls share.
+///
+/// Start from brood_run(). Tasks are made by brood_spawn() and owned by a group, from
+/// brood_group_open() to brood_group_join(). Deadlines come from brood_scope_enter() and
+/// BROOD_WITHIN(). For a stream of items there is brood_batch_run(), and for a server
+/// brood_listen_and_serve(). `apropos brood` lists the rest.
 #pragma once
 #include <brood/base.h>
 #include <brood/batch.h>

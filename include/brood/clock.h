@@ -8,9 +8,13 @@ BROOD_BEGIN_DECLS
 /// An instant or a duration. Sums saturate, so a huge timeout means "never".
 typedef int64_t brood_time;
 
+/// A timeout or deadline that never comes.
 #define BROOD_FOREVER INT64_MAX
+/// A duration of `n` microseconds.
 #define BROOD_US(n) ((brood_time)((n) * (brood_time)1000))
+/// A duration of `n` milliseconds.
 #define BROOD_MS(n) ((brood_time)((n) * (brood_time)1000000))
+/// A duration of `n` seconds, which may be a fraction.
 #define BROOD_SEC(n) ((brood_time)((n) * (brood_time)1000000000))
 
 /// Returns the current time. Any thread. In a simulation this is the virtual clock.

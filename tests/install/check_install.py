@@ -175,6 +175,15 @@ class Installed(unittest.TestCase):
                 page = (PREFIX / "share" / "man" / "man3" / f"{name}.3").read_text()
                 self.assertRegex(page, rf"\.SH NAME\n{name} \\- \S")
 
+    def test_macros_and_types_lead_to_a_man_page_that_explains_them(self):
+        manual = PREFIX / "share" / "man"
+        for name in ["BROOD_WITHIN", "brood_policy", "brood_queue", "brood_handler_fn"]:
+            with self.subTest(name):
+                request, target = (manual / "man3" / f"{name}.3").read_text().split()
+                self.assertEqual(request, ".so")
+                self.assertIn(name, (manual / target).read_text())
+        self.assertIn("brood_run", (manual / "man3" / "brood.3").read_text())
+
 
 class Documentation(unittest.TestCase):
     def test_code_blocks_compile(self):
