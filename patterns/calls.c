@@ -9,9 +9,7 @@
 #include <stdatomic.h>
 
 int brood_wait_for(brood_time timeout, brood_fn fn, void *arg) {
-    brood_scope scope;
-    brood_scope_enter(&scope, timeout);
-    return brood_scope_exit(&scope, fn(arg));
+    return BROOD_WITHIN(timeout, fn(arg));
 }
 
 static void mark_unstarted(brood_call *calls, size_t count) {

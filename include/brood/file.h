@@ -5,6 +5,7 @@
 /// A call that took effect returns its result however late a cancel came, and none returns while
 /// the kernel can still touch its arguments, so a deadline does not cut disk I/O short. No call
 /// raises SIGPIPE or returns -EINTR, and all wait even on a descriptor that has O_NONBLOCK.
+/// An error does not name its file: brood_errors_wrap() adds that.
 #pragma once
 #include <brood/base.h>
 #include <fcntl.h>
@@ -81,7 +82,7 @@ BROOD_API int brood_pwrite_all(int fd, const void *buffer, size_t size, off_t of
 /// Writes all of `count` buffers, leaving `parts` as it is. Otherwise as brood_write_all().
 BROOD_API int brood_writev_all(int fd, const struct iovec *parts, int count, size_t *written);
 
-/// Copies all of the file `from` over the start of the file `to`. Returns 0 or an error.
+/// Copies all of one file over the start of another. Returns 0 or an error.
 /// Whatever it returns, `*copied`, unless NULL, is how many bytes were copied.
 ///
 /// The kernel moves the bytes or shares the blocks where it can, and a cancel is noticed within
