@@ -194,6 +194,44 @@ THREAD_TEST(a_trace_ends_at_its_limit, .config.trace_limit = 10000) {
     CHECK_EQ(test_logged("is incomplete: it reached its limit of 10000 bytes"), 1);
 }
 
+static void *send_signals(void *done) {
+    for (; !*(atomic_bool *)done; usleep(200)) kill(getpid(), SIGUSR1);
+    return NULL;
+}
+
+// The stall ends just before the runtime does.
+static int work_and_then_stall(void *unused) {
+    do {
+        CHECK_OK(spawn_many(unused));
+    } while (!released);
+    hog_for(BROOD_MS(2));
+    return 0;
+}
+
+THREAD_TEST(runtimes_start_and_stop_under_every_kind_of_report, .config.dump_signal = SIGUSR1,
+            .config.stall_limit = BROOD_MS(1), .config.measure_delays = true,
+            .config.trace_limit = 1 << 20, .isolated = true) {
+    signal(SIGUSR1, ignore); // for between runtimes
+    atomic_bool done = false;
+    const pthread_t sender = test_thread_start(send_signals, &done);
+    brood_config config = *test_config();
+    config.trace_file = test_path("trace.json");
+    for (int round = 0; round < TEST_ROUNDS(20); round++) {
+        const unsigned dumps = test_logged("task dump:");
+        brood_runtime *const runtime = start(config, work_and_then_stall);
+        if (round % 2 == 0) await_log("task dump:", dumps + 1);
+        released = 1;
+        CHECK_OK(brood_runtime_shutdown(runtime, BROOD_FOREVER));
+        brood_stats stats;
+        CHECK_OK(brood_runtime_stats(runtime, BROOD_ALL_WORKERS, &stats));
+        CHECK_EQ(stats.tasks_ended, stats.tasks_started);
+        brood_runtime_destroy(runtime);
+    }
+    done = true;
+    test_thread_join(sender);
+    CHECK_EQ(test_logged("no task dump"), 0);
+}
+
 PLAIN_TEST(measuring_delays_starts_no_thread) {
     brood_runtime *const plain = start(*test_config(), task_wait_forever);
     const unsigned without = test_count_threads();

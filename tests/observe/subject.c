@@ -79,7 +79,7 @@ static int variety(void *unused) {
 
     brood_group_open(&group, NULL);
     spawn_named(&group, sleeper, NULL, "sleeper", 0);
-    for (int i = 0; i < 3; i++) must(brood_yield());
+    await_sleeper();
     brood_group_cancel(&group);
     return brood_group_join(&group, 0);
 }

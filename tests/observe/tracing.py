@@ -63,7 +63,9 @@ class Traces(subject.TestCase):
         self.assertEqual((steal["tid"], steal["args"]), (2, {"tasks": 1, "from_worker": 0}))
         self.assertEqual(named(events, "failer", "X")[0]["args"]["result"], -33)
 
-        first, last = named(events, "sleeper", "X")
+        *earlier, first, last = named(events, "sleeper", "X")
+        # Its turn may end just as it calls brood_sleep().
+        self.assertIn([run["args"]["then"] for run in earlier], ([], ["yielded"]))
         self.assertEqual(first["args"]["then"], "waited on sleep")
         waits = {wait["args"]["task"]: wait for wait in named(events, "sleep", "b")}
         wait = waits[first["args"]["task"]]
