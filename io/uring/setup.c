@@ -31,6 +31,10 @@ static const char *likely_cause(int error) {
     }
 }
 
+static int fail_call(const char *call, int error) {
+    return brood_fail(error, "%s: %s (%s)", call, strerrordesc_np(-error), likely_cause(error));
+}
+
 static int create_ring(struct io_uring *uring, const brood_config *config) {
     // A host's poll would hear of deferred work late.
     const unsigned flags =
@@ -45,10 +49,8 @@ static int create_ring(struct io_uring *uring, const brood_config *config) {
                                              .cq_entries = entries * COMPLETIONS_PER_ENTRY};
         const int result = io_uring_queue_init_params(entries, uring, &parameters);
         if (result == 0) return 0;
-        if (result != -ENOMEM || entries / 2 < FEWEST_ENTRIES) {
-            return brood_fail(result, "io_uring_setup: %s (%s)", strerrordesc_np(-result),
-                              likely_cause(result));
-        }
+        if (result != -ENOMEM || entries / 2 < FEWEST_ENTRIES)
+            return fail_call("io_uring_setup", result);
     }
 }
 
@@ -97,6 +99,9 @@ static void close_ring(struct driver *driver) {
 static int equip_ring(struct ring *ring) {
     ring->eventfd = result_of(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (ring->eventfd < 0) return brood__driver_fail("eventfd", ring->eventfd);
+    // A filter may let a ring be made and not used.
+    const int entered = io_uring_enter((unsigned)ring->uring.ring_fd, 0, 0, 0, NULL);
+    if (entered < 0) return fail_call("io_uring_enter", entered);
     ring->deadlines = brood_allocate(deadlines_size(ring));
     if (!ring->deadlines) return brood__driver_fail("allocating a ring", -ENOMEM);
     tune_ring(ring);

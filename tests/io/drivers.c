@@ -102,6 +102,15 @@ PLAIN_TEST(refused_io_uring_means_epoll_unless_it_was_forced, .isolated = true) 
     }
 }
 
+PLAIN_TEST(ring_that_may_not_be_entered_counts_as_refused, .isolated = true) {
+    unsetenv("BROOD_DRIVER");
+    if (!has_io_uring()) SKIP("io_uring is refused");
+    if (!refuse(SYS_io_uring_enter, EPERM)) SKIP("there is no seccomp");
+    CHECK_EQ(run_on(BROOD_DRIVER_AUTO), BROOD_DRIVER_EPOLL);
+    CHECK_EQ(run_on(BROOD_DRIVER_IO_URING), -EPERM);
+    CHECK_CONTAINS(brood_error_message(-EPERM), "io_uring_enter");
+}
+
 PLAIN_TEST(second_ring_without_memory_shrinks_or_gives_way_to_epoll, .isolated = true) {
     if (!has_io_uring()) SKIP("io_uring is refused");
     unsetenv("BROOD_DRIVER");
