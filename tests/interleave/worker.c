@@ -145,13 +145,14 @@ TASK_SCENARIO(offer_to_a_held_worker_is_taken_over, 1, 3) {
 
 struct submission {
     brood_runtime *runtime;
+    brood_spawn_options options;
     int result, runs;
 };
 
 static void *submit(void *arg) {
     struct submission *const submission = arg;
-    submission->result =
-        brood_runtime_submit(submission->runtime, count_run, &submission->runs, NULL);
+    submission->result = brood_runtime_submit(submission->runtime, count_run, &submission->runs,
+                                              &submission->options);
     brood_errors_clear();
     return NULL;
 }
@@ -175,8 +176,8 @@ SCENARIO(task_submitted_during_a_shutdown_runs_or_is_refused, 2) {
 }
 
 // The host goes by the descriptor alone, for which a wait in the driver stands.
-SCENARIO(submit_wakes_a_host_whenever_it_comes, 3) {
-    struct submission submission = {0};
+static void submit_to_a_host(unsigned worker) {
+    struct submission submission = {.options.worker = worker};
     explorer_focus(false);
     EXPECT(brood_runtime_create(&submission.runtime, &(brood_config){.hosted = true}) == 0);
     explorer_focus(true);
@@ -190,6 +191,14 @@ SCENARIO(submit_wakes_a_host_whenever_it_comes, 3) {
     explorer_focus(false);
     explorer_join(thread);
     brood_runtime_destroy(submission.runtime);
+}
+
+SCENARIO(offer_wakes_a_host_whenever_it_comes, 3) {
+    submit_to_a_host(0);
+}
+
+SCENARIO(message_wakes_a_host_whenever_it_comes, 3) {
+    submit_to_a_host(BROOD_ON_WORKER(0));
 }
 
 SCENARIO(task_that_is_seen_to_be_done_has_had_its_effect, 2) {
