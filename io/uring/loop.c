@@ -85,7 +85,7 @@ static void deliver(struct ring *ring, const struct io_uring_cqe *completion) {
 static unsigned reap(struct ring *ring) {
     unsigned head = 0;
     unsigned count = 0;
-    const struct io_uring_cqe *completion = NULL;
+    struct io_uring_cqe *completion = NULL;
     io_uring_for_each_cqe(&ring->uring, head, completion) {
         deliver(ring, completion);
         count++;
