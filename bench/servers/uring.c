@@ -49,7 +49,7 @@ static void run(struct loop *loop) {
         if (result != -EINTR) workload_need(result, "io_uring_enter");
         unsigned head;
         unsigned seen = 0;
-        const struct io_uring_cqe *event;
+        struct io_uring_cqe *event;
         io_uring_for_each_cqe(&loop->ring, head, event) {
             if (event->user_data == 0) workload_need(event->res < 0 ? event->res : -EIO, "entry");
             loop->complete(loop, event);

@@ -147,6 +147,6 @@ TASK_TEST(exception_that_escapes_a_task_stops_the_process, .aborts_with = "culpr
     try {
         spawn_thrower();
     } catch (...) {
-        CHECK(!"the parent caught its child's exception");
+        test_check(false, "the exception stays in the child", TEST_PLACE);
     }
 }
