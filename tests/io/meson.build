@@ -5,3 +5,6 @@ io_fixtures_dep = declare_dependency(
 foreach name : ['cancel', 'copying', 'descriptors', 'drivers', 'feeds', 'files', 'pipes', 'pool', 'sockets']
   test_programs += {'io-' + name: {'sources': files(name + '.c'), 'dependencies': io_fixtures_dep}}
 endforeach
+test_programs += {
+  'io-edges': {'sources': files('edges.c'), 'dependencies': io_fixtures_dep, 'drivers': ['epoll']},
+}

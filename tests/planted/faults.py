@@ -104,7 +104,7 @@ FAULTS = [
           ["io-feeds receiver_loses_*"]),
     Fault("end-behind-the-last-bytes-is-missed", "io/epoll/watch.c",
           "registration->is_tcp = false;", "(void)0;",
-          ["epoll:io-sockets"]),
+          ["epoll:io-edges"]),
     Fault("close-does-not-stop-a-later-wait", "io/operation.c",
           "    operation->closed = true;\n", "",
           ["io-descriptors"]),
