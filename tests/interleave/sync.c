@@ -59,6 +59,26 @@ TASK_SCENARIO(cancelled_waiter_takes_no_permit_with_it, 2, 1) {
     brood_token_release(token);
 }
 
+struct farewell {
+    brood_token *token;
+    int reason;
+};
+
+static void *explain_and_cancel(void *arg) {
+    struct farewell *const farewell = arg;
+    farewell->reason = 1;
+    return cancel_token(farewell->token);
+}
+
+SCENARIO(cancelled_token_shows_what_its_canceller_wrote, 2) {
+    struct farewell farewell = {0};
+    EXPECT(brood_token_create(&farewell.token) == 0);
+    const unsigned thread = explorer_start(explain_and_cancel, &farewell);
+    EXPECT(!brood_token_cancelled(farewell.token) || farewell.reason == 1);
+    explorer_join(thread);
+    brood_token_release(farewell.token);
+}
+
 static void *set_event(void *event) {
     brood_event_set(event);
     return NULL;

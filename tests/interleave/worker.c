@@ -175,6 +175,14 @@ SCENARIO(task_submitted_during_a_shutdown_runs_or_is_refused, 2) {
     brood_runtime_destroy(submission.runtime);
 }
 
+SCENARIO(stop_reaches_a_worker_that_is_going_to_sleep, 2) {
+    brood_runtime *runtime = NULL;
+    explorer_focus(false);
+    EXPECT(brood_runtime_create(&runtime, &two_workers) == 0);
+    explorer_focus(true);
+    brood_runtime_destroy(runtime);
+}
+
 // The host goes by the descriptor alone, for which a wait in the driver stands.
 static void submit_to_a_host(unsigned worker) {
     struct submission submission = {.options.worker = worker};
