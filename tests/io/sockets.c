@@ -112,6 +112,7 @@ TASK_TEST(end_right_behind_the_last_bytes_is_seen, .workers = 1) {
         CHECK_EQ(WITHIN(BROOD_US(300), brood_recv(channel.near, bytes, 16, 0)), -ETIMEDOUT);
         CHECK_EQ(write(channel.far, "abc", 3), 3);
         if (round == 7) CHECK_OK(shutdown(channel.far, SHUT_WR));
+        CHECK_OK(brood_sleep(BROOD_US(300))); // the worker collects the one edge for both
         CHECK_EQ(brood_recv(channel.near, bytes, 16, 0), 3);
     }
     CHECK_EQ(brood_recv(channel.near, bytes, 16, 0), 0);
