@@ -130,9 +130,7 @@ static int sum_and_write(void *arg) {
 }
 
 static void flush_briefly(struct console *console) {
-    brood_scope scope;
-    brood_scope_enter_shielded(&scope, LAST_WORDS);
-    if (brood_scope_exit(&scope, console_flush(console, "")) == -ETIMEDOUT) {
+    if (BROOD_SHIELDED(LAST_WORDS, console_flush(console, "")) == -ETIMEDOUT) {
         console->results.error = -ETIMEDOUT; // so that the next flush gets to the messages
     }
 }

@@ -113,9 +113,7 @@ static int publish(const struct fetch *fetch, const char *hidden, const char *na
 }
 
 static void remove_hidden(const struct fetch *fetch, const char *hidden) {
-    brood_scope shield;
-    brood_scope_enter_shielded(&shield, BROOD_FOREVER);
-    if (brood_scope_exit(&shield, brood_unlinkat(fetch->directory, hidden, 0)) < 0)
+    if (BROOD_SHIELDED(BROOD_FOREVER, brood_unlinkat(fetch->directory, hidden, 0)) < 0)
         brood_log("cannot remove %s", hidden);
 }
 

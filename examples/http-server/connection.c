@@ -50,9 +50,8 @@ static int answer(const struct client *client, const struct request *request) {
 static int read_and_answer(struct client *client) {
     struct request *request = malloc(sizeof *request);
     if (request == NULL) return -ENOMEM;
-    brood_scope head;
-    brood_scope_enter(&head, client->server->options.header_timeout);
-    int result = brood_scope_exit(&head, read_request(client->stream, &client->received, request));
+    int result = BROOD_WITHIN(client->server->options.header_timeout,
+                              read_request(client->stream, &client->received, request));
     if (result == -ETIMEDOUT) request->refusal = HTTP_STATUS_REQUEST_TIMEOUT;
     if (result == 0 || result == -ETIMEDOUT) result = answer(client, request);
     free(request);
@@ -141,9 +140,7 @@ int serve_connection(brood_connection *connection) {
     if (result == 0 && server->tls != NULL) result = accept_tls(&client);
     if (result == 0) result = answer_requests(&client);
 
-    brood_scope closing;
-    brood_scope_enter(&closing, server->options.send_timeout);
-    result = brood_scope_exit(&closing, brood_stream_close(client.stream, result));
+    result = BROOD_WITHIN(server->options.send_timeout, brood_stream_close(client.stream, result));
     if (result == -ETIMEDOUT) reset_at_close(connection->fd);
     // Many TLS clients just hang up, and strangers send anything. Neither is worth a log line.
     return result == -ECONNABORTED || result == -EPROTO ? 0 : result;

@@ -73,7 +73,5 @@ int send_file_content(const struct exchange *exchange, enum http_status status, 
 }
 
 int send_buffered(const struct server *server, brood_stream *stream) {
-    brood_scope sending;
-    brood_scope_enter(&sending, server->options.send_timeout);
-    return brood_scope_exit(&sending, brood_stream_flush(stream));
+    return BROOD_WITHIN(server->options.send_timeout, brood_stream_flush(stream));
 }

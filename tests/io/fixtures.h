@@ -52,11 +52,5 @@ struct flow {
 int task_write_flow(void *arg);
 int task_read_flow(void *arg);
 
-// The result of `call` under a timeout.
-#define WITHIN(timeout, call)                                                                      \
-    ({                                                                                             \
-        brood_scope within;                                                                        \
-        brood_scope_enter(&within, timeout);                                                       \
-        brood_scope_exit(&within, call);                                                           \
-    })
+#define WITHIN BROOD_WITHIN
 #define BRIEFLY(call) WITHIN(BROOD_MS(2), call)

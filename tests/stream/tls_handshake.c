@@ -164,10 +164,7 @@ static void expect_refusal(brood_tls_options options, int code, const char *mess
     brood_errors_clear();
 }
 
-#define IDENTITY(certificate, key)                                                                 \
-    .identities = &(brood_tls_identity) {                                                          \
-        certificate, key                                                                           \
-    }
+#define IDENTITY(certificate, key) (&(brood_tls_identity){certificate, key})
 
 static const char *make_locked_key(void) {
     EVP_PKEY *key = EVP_EC_gen("P-256");
@@ -184,13 +181,16 @@ PLAIN_TEST(bad_settings_name_their_cause) {
     const char *other = make_certificate("other", "DNS:a", NULL, 1);
     const char *junk = test_write_file("junk.pem", "junk", 4);
     expect_refusal((brood_tls_options){0}, -EINVAL, "needs an identity");
-    expect_refusal((brood_tls_options){IDENTITY(test_path("absent.pem"), good)}, -ENOENT,
-                   "absent.pem");
-    expect_refusal((brood_tls_options){IDENTITY(junk, good)}, -EINVAL, "junk.pem");
-    expect_refusal((brood_tls_options){IDENTITY(good, other)}, -EINVAL, "does not match");
-    expect_refusal((brood_tls_options){IDENTITY(good, make_locked_key())}, -EINVAL, "passphrase");
-    expect_refusal((brood_tls_options){IDENTITY(good, NULL), .trust_file = junk}, -EINVAL,
-                   "junk.pem");
-    expect_refusal((brood_tls_options){IDENTITY(good, NULL), .protocols = PROTOCOLS("")}, -EINVAL,
-                   "ALPN");
+    expect_refusal((brood_tls_options){.identities = IDENTITY(test_path("absent.pem"), good)},
+                   -ENOENT, "absent.pem");
+    expect_refusal((brood_tls_options){.identities = IDENTITY(junk, good)}, -EINVAL, "junk.pem");
+    expect_refusal((brood_tls_options){.identities = IDENTITY(good, other)}, -EINVAL,
+                   "does not match");
+    expect_refusal((brood_tls_options){.identities = IDENTITY(good, make_locked_key())}, -EINVAL,
+                   "passphrase");
+    expect_refusal((brood_tls_options){.identities = IDENTITY(good, NULL), .trust_file = junk},
+                   -EINVAL, "junk.pem");
+    expect_refusal(
+        (brood_tls_options){.identities = IDENTITY(good, NULL), .protocols = PROTOCOLS("")},
+        -EINVAL, "ALPN");
 }
