@@ -105,6 +105,7 @@ static const struct error *find(const struct error *errors, int code) {
 }
 
 static const char *describe(int code) {
+    if (code == -ETIMEDOUT) return "Timed out"; // libc blames a connection
     const char *const description = code <= 0 && code > -4096 ? strerrordesc_np(-code) : NULL;
     return description ? description : "Unknown error";
 }

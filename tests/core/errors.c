@@ -33,6 +33,10 @@ PLAIN_TEST(long_message_is_kept_whole) {
     CHECK_EQ(strlen(brood_error_message(-EIO)), 8002);
 }
 
+PLAIN_TEST(message_of_a_timeout_blames_no_connection) {
+    CHECK_STR(brood_error_message(-ETIMEDOUT), "Timed out");
+}
+
 PLAIN_TEST(message_of_an_unlisted_code_is_the_errnos_description) {
     brood_fail(-EIO, "listed");
     CHECK_STR(brood_error_message(-ENOENT), strerror(ENOENT));
