@@ -235,6 +235,10 @@ int brood__errand_send(struct errand *errand) {
 
     pthread_mutex_lock(&pool->mutex);
     const unsigned queued = load_relaxed(&lane->queued) + 1;
+    // Several threads need the CPU that an idle worker would spin on. One alone answers sooner than
+    // the worker could be woken.
+    if (queued > 1 || lane->threads > lane->searchers + lane->sleepers)
+        errand->task->worker->contacted = false;
     const int result = summon(pool, lane, queued);
     if (result >= 0) {
         fifo_push(&lane->queue, &errand->link);
