@@ -38,6 +38,14 @@ static void prepare(struct request *request, struct io_uring_sqe *entry) {
     case OPERATION_RECVMSG:
         io_uring_prep_recvmsg(entry, fd, operation->message, (unsigned)flags);
         break;
+    case OPERATION_SEND:
+        io_uring_prep_send(entry, fd, operation->bytes.buffer, operation->bytes.size,
+                           flags | MSG_DONTWAIT | MSG_NOSIGNAL);
+        break;
+    case OPERATION_SENDMSG:
+        io_uring_prep_sendmsg(entry, fd, operation->message,
+                              (unsigned)flags | MSG_DONTWAIT | MSG_NOSIGNAL);
+        break;
     case OPERATION_ACCEPT:
         io_uring_prep_accept(entry, fd, operation->accept.address, operation->accept.length,
                              SOCK_CLOEXEC);
@@ -104,6 +112,25 @@ static int submit_to_peer(struct operation *operation) {
     return submit(operation, brood__ring_link_deadline(operation));
 }
 
+static int receive(struct operation *operation) {
+    const int result = submit_to_peer(operation);
+    ring_of(operation->worker)->replier = operation->task;
+    return result;
+}
+
+// A send nearly always fits at once, and then needs no request or switch. But when many tasks reply
+// in one turn, one system call for them all costs less. Only a task's first send after a wait to
+// receive joins in, so that one which sends again and again does not wait a turn for each.
+static int send_or_batch(struct operation *operation) {
+    struct ring *const ring = ring_of(operation->worker);
+    if (ring->replier != operation->task) return brood__system_call(operation);
+    ring->replier = NULL;
+    const bool has_company = operation->worker->ready || ring->pressing;
+    const bool plain =
+        !(operation->flags & ~(MSG_MORE | MSG_NOSIGNAL)) && !operation->task->starved;
+    return has_company && plain ? submit(operation, 0) : brood__system_call(operation);
+}
+
 // At one request per turn, a busy worker would fall behind its backlog.
 static int accept_or_submit(struct operation *operation) {
     const bool ready = has_events(operation->fd, POLLIN);
@@ -115,13 +142,13 @@ int brood__ring_execute(struct operation *operation) {
     switch (operation->code) {
     case OPERATION_RECV:
     case OPERATION_RECVMSG:
-        return brood__native_retry(operation, submit_to_peer); // some kernels leak -EAGAIN
+        return brood__native_retry(operation, receive); // some kernels leak -EAGAIN
     case OPERATION_ACCEPT:
         return brood__native_retry(operation, accept_or_submit);
     case OPERATION_SEND:
     case OPERATION_SENDMSG:
+        return brood__native_retry(operation, send_or_batch);
     case OPERATION_RECV_ALLOCATED:
-        // A send nearly always fits at once, and then needs no request, timeout or switch.
         return brood__native_retry(operation, brood__system_call);
     case OPERATION_SEND_ZERO_COPY:
         return brood__ring_send_zero_copy(operation);

@@ -119,6 +119,7 @@ int brood__multishot_next(struct multishot *multishot, bool may_start, const voi
         multishot->waiting = true;
         result = brood__operation_park(multishot->operation, stop_waiting, multishot);
         if (result < 0) return result;
+        ring_for(multishot)->replier = multishot->operation->task;
     }
     const struct arrival arrival = claim(multishot);
     multishot->lent = arrival.buffer;

@@ -49,6 +49,7 @@ struct ring {
     brood_time polled_at;
     bool pressing;               // the queue holds a request that is not patient
     bool may_hold_back;          // the next poll may leave its requests to the wait that follows it
+    const struct task *replier;  // only compared: it has waited to receive, and not sent since
     struct buffer_ring *buffers; // made for the first receiver
 };
 
