@@ -10,14 +10,15 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-// These stand between libbrood and liburing, and fail on request.
+// These stand between libbrood and liburing, and fail on request. Only libbrood calls them, so
+// link-time optimisation must be told to keep them.
 
 struct io_uring;
 struct io_uring_params;
-int io_uring_enter2(unsigned fd, unsigned entries, unsigned wanted, unsigned flags, void *argument,
-                    size_t size);
-int io_uring_queue_init_params(unsigned entries, struct io_uring *ring,
-                               struct io_uring_params *parameters);
+__attribute__((used)) int io_uring_enter2(unsigned fd, unsigned entries, unsigned wanted,
+                                          unsigned flags, void *argument, size_t size);
+__attribute__((used)) int io_uring_queue_init_params(unsigned entries, struct io_uring *ring,
+                                                     struct io_uring_params *parameters);
 
 static atomic_int submits_to_refuse;
 static atomic_int rings_made;
