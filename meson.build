@@ -59,6 +59,8 @@ internal_include = include_directories('.')
 
 library_args = ['-DBROOD_VERSION="@0@"'.format(meson.project_version())]
 library_args += cc.get_supported_arguments('-fno-semantic-interposition', '-fno-plt')
+# Valgrind 3.19 gives up on any program whose libraries hold clang's DWARF 5.
+library_args += cc.get_supported_arguments('-fdebug-default-version=4')
 if host_machine.cpu_family() == 'x86_64'
   # Switching stacks breaks CET's shadow stack. One unmarked object turns it off for the process.
   library_args += '-fcf-protection=none'

@@ -36,6 +36,7 @@ CULPRIT_TEST(stack_overflow) {
 
 CULPRIT_TEST(frame_larger_than_the_guard) {
     volatile char frame[4 << 20];
+    __asm__ volatile("" : : "r"(frame)); // or clang keeps only the byte that is used
     frame[0] = 0;
     CHECK_OK(frame[0]);
 }
