@@ -86,7 +86,6 @@ bool brood__steal(struct worker *worker, brood_time *ripe_at) {
             count_steal(worker, victim, taken);
             worker->stole_at = worker->now;
             worker->contacted = true;
-            if (taken > 1) advertise_jobs(worker);
             return true;
         }
     }

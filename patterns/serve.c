@@ -158,10 +158,16 @@ static int hand_over(struct server *server, int fd) {
     return result;
 }
 
+static bool is_listening(int fd) {
+    int listening = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
+    return listening != 0;
+}
+
 // Any other error of accept(2) is a shortage, or belongs to one client's connection.
-static bool ends_accepting(int error) {
+static bool ends_accepting(int listener, int error) {
     return error == -ECANCELED || error == -EBADF || error == -ENOTSOCK || error == -EINVAL ||
-           error == -EOPNOTSUPP;
+           (error == -EOPNOTSUPP && !is_listening(listener));
 }
 
 // Returns a connection, or an error that ends accepting.
@@ -169,7 +175,7 @@ static int next_connection(struct server *server) {
     for (;;) {
         const int fd = server->acceptor != NULL ? brood_acceptor_next(server->acceptor)
                                                 : brood_accept(server->listener, NULL, NULL);
-        if (fd >= 0 || ends_accepting(fd)) return fd;
+        if (fd >= 0 || ends_accepting(server->listener, fd)) return fd;
         if (fd != -ECONNABORTED && back_off(server, fd) < 0) return -ECANCELED;
     }
 }
