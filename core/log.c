@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum { LINE_SIZE = 1024, NAME_SIZE = 128 };
@@ -19,9 +21,13 @@ static void format_line(char line[LINE_SIZE], const char *format, va_list argume
     }
 }
 
+// Not through stdio, which allocates: a task may have crashed inside malloc.
 void brood__log_to_stderr(void *context, const char *line) {
     (void)context;
-    dprintf(2, "brood: %s\n", line);
+    static char prefix[] = "brood: ", newline = '\n';
+    const struct iovec parts[] = {
+        {prefix, strlen(prefix)}, {(char *)line, strlen(line)}, {&newline, 1}};
+    TEMP_FAILURE_RETRY(writev(STDERR_FILENO, parts, 3));
 }
 
 void brood__runtime_log(const struct brood_runtime *runtime, const char *format, ...) {
@@ -61,14 +67,11 @@ void brood__panic(const char *format, ...) {
     format_line(line, format, arguments);
     va_end(arguments);
 
-    // Not through stdio, which allocates: a stack may have overflowed inside malloc.
     const struct task *const task = this_task();
     char name[NAME_SIZE] = "";
     if (task) brood__task_describe(task, name, sizeof name);
     char text[LINE_SIZE + 2 * NAME_SIZE];
-    const int length = snprintf(text, sizeof text, "brood: %s%s%s%s\n", task ? "task " : "", name,
-                                task ? ": " : "", line);
-    const ssize_t written = write(STDERR_FILENO, text, (size_t)length);
-    (void)written;
+    snprintf(text, sizeof text, "task %s: %s", name, line);
+    brood__log_to_stderr(NULL, task ? text : line);
     abort();
 }
