@@ -35,7 +35,10 @@ static int feed_input(void *arg) {
 
 static int grow(brood_captured *captured, size_t capacity) {
     char *data = brood_allocate(capacity);
-    if (data == NULL) return brood_fail(-ENOMEM, "out of memory for %zu bytes of output", capacity);
+    if (data == NULL) {
+        brood_fail(-ENOMEM, "out of memory for %zu bytes of output", capacity);
+        return -ENOMEM;
+    }
     if (captured->size > 0) memcpy(data, captured->data, captured->size);
     data[captured->size] = '\0';
     brood_release(captured->data, captured->capacity);

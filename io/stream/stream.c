@@ -101,7 +101,7 @@ int brood_stream_open(brood_stream **stream, int fd, const brood_stream_options 
     *stream = NULL;
     if (fd < 0) return brood_fail(-EINVAL, "%d is not a descriptor to open a stream on", fd);
     const int result = brood_stream_create(stream, &descriptor_transport, NULL, options);
-    if (result != 0) return result;
+    if (*stream == NULL) return result;
     (*stream)->descriptor = (struct stream_descriptor){
         .fd = fd,
         .is_socket = is_socket(fd),

@@ -34,7 +34,7 @@ struct session {
 extern const brood_transport brood__tls_transport;
 
 // Creates a session over `beneath`, which it does not own yet.
-int brood__tls_session_create(struct session **session, const brood_tls *tls,
+int brood__tls_session_create(struct session **created, const brood_tls *tls,
                               brood_stream *beneath);
 
 // Frees the session, but not the stream beneath.

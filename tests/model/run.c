@@ -47,7 +47,8 @@ static int try_patiently(struct world *world, const struct step *step, struct fr
 
 static int act(struct world *world, const struct step *step, struct frame *frame) {
     struct frame *target = frame;
-    for (unsigned up = 0; up < step->choice && target->outer; up++) target = target->outer;
+    for (unsigned up = 0; up < step->choice && target && target->outer; up++)
+        target = target->outer;
     switch (step->kind) {
     case STEP_CHECK:
         return judged_check(frame);

@@ -84,10 +84,15 @@ TASK_TEST(a_sleeper_is_delayed_from_its_deadline, .workers = 1, MEASURED) {
 }
 
 TASK_TEST(waiting_is_no_delay, .workers = 1, MEASURED) {
-    const brood_time before = stats_of(0).delays.total;
-    const brood_time began = brood_now();
-    CHECK_OK(brood_sleep(HOLD));
-    CHECK_LE(stats_of(0).delays.total - before, brood_now() - began - HOLD);
+    brood_histogram before, after;
+    brood_time began;
+    do { // a turn that ends as the sleep begins is a second delay, and a real one
+        before = stats_of(0).delays;
+        began = brood_now();
+        CHECK_OK(brood_sleep(HOLD));
+        after = stats_of(0).delays;
+    } while (count_from(after, 0) > count_from(before, 0) + 1);
+    CHECK_LE(after.total - before.total, brood_now() - began - HOLD);
 }
 
 TASK_TEST(a_long_turn_is_counted_on_its_worker, .min_workers = 2, MEASURED) {

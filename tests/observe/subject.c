@@ -24,7 +24,8 @@ static void spawn_named(brood_group *group, brood_fn fn, void *arg, const char *
     must(brood_spawn_with(group, fn, arg, &options));
 }
 
-static FRAME int doze(int secret) {
+// Under AddressSanitizer, gcc gives gdb no place for the local.
+static FRAME __attribute__((no_sanitize("address", "undefined"))) int doze(int secret) {
     volatile int kept = secret;
     return brood_sleep(BROOD_FOREVER) + kept - secret;
 }

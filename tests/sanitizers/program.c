@@ -180,7 +180,8 @@ static int overrun(void *unused) {
     (void)unused;
     char text[TEXT_SIZE] = "";
     must(brood_sleep(BROOD_US(1)));
-    text[past_the_end] = 'x';
+    char *volatile unchecked = text; // or UndefinedBehaviorSanitizer would speak first
+    unchecked[past_the_end] = 'x';
     return puts(text) < 0 ? -EIO : 0;
 }
 

@@ -132,7 +132,7 @@ static int serve_lines(void *unused) {
 static int exchange_line(brood_stream *stream, int number) {
     char expected[32];
     const int length = snprintf(expected, sizeof expected, "line number %d\n", number);
-    const char *line = NULL;
+    const char *line = "";
     int result = brood_stream_printf(stream, "%s", expected);
     if (result == 0) result = brood_stream_flush(stream);
     if (result == 0) result = brood_stream_read_until(stream, "\n", 100, &line);

@@ -27,9 +27,10 @@ struct traffic {
     unsigned cancels;
 };
 
-// Task bodies: write the pattern in pieces of many sizes and shut down; read and check it.
-int write_pattern(void *traffic);
-int read_pattern(void *traffic);
+// Task bodies, for a `struct traffic`: write the pattern in pieces of many sizes and shut down;
+// read and check it.
+int write_pattern(void *arg);
+int read_pattern(void *arg);
 
 // Sends the pattern both ways at once, with a task on another worker for each of the four ends.
 // Returns how many calls were cancelled.
