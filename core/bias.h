@@ -32,7 +32,7 @@ enum bias_entry brood__bias_enter(struct bias *bias, const struct worker *worker
 
 // Enters if `worker`, which is not NULL, is the settled owner.
 ALWAYS_INLINE bool bias_try_enter(struct bias *bias, const struct worker *worker) {
-    if (load_relaxed(&bias->owner) != (uintptr_t)worker) return false;
+    if (unlikely(load_relaxed(&bias->owner) != (uintptr_t)worker)) return false;
     store_relaxed(&bias->busy, true);
     fence_light();
     if (likely(load_relaxed(&bias->owner) == (uintptr_t)worker)) return true;

@@ -179,6 +179,17 @@ ALWAYS_INLINE void answers_add(struct answers *answers, struct waiter *waiter) {
 // Moves an open wait to `state`. Returns false if it is over.
 bool brood__wait_claim(struct wait *wait, uint32_t state);
 
+// Takes a waiter out of line with its operation's result. It is still to be woken or answered.
+ALWAYS_INLINE void line_grant(struct gate *gate, struct waiter *waiter, int result) {
+    struct wait *const wait = waiter->wait;
+    waiter->result = result;
+    waiter_look_behind(waiter);
+    line_remove(gate, waiter);
+    if (!wait) return;
+    wait->granted = waiter;
+    store_release(&wait->state, WAIT_GRANTED);
+}
+
 // Lets through as many of one line as can go. Returns whether any did. With `shared` false the
 // waiters are all tasks of the calling worker, and there are no `answers`.
 ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rules, unsigned line,
@@ -196,13 +207,9 @@ ALWAYS_INLINE bool line_advance(struct gate *gate, const struct gate_rules *rule
             if (wait) store_release(&wait->state, WAIT_OPEN);
             break;
         }
-        waiter->result = result;
-        waiter_look_behind(waiter);
-        line_remove(gate, waiter);
+        line_grant(gate, waiter, result);
         moved = true;
         if (!wait) continue; // a try is answered with the other requests
-        wait->granted = waiter;
-        store_release(&wait->state, WAIT_GRANTED);
         // A task of this worker cannot run before the server has left, so it need not wait to be
         // told.
         if (!shared || (wait->task && wait->task->worker == this_worker())) {

@@ -195,8 +195,39 @@ static NOINLINE int get_owned(struct brood_queue *queue, void *item, struct task
     return operate_owned(queue, RING_GET, item, task);
 }
 
-// The commonest case, a word that the owner moves without waiting, makes no call and saves no
-// register.
+// For the owner, which has entered: moves a word if the first attempt can.
+ALWAYS_INLINE bool move_word(struct brood_queue *queue, enum ring_end end, void *item) {
+    struct ring_claim claim;
+    if (!ring_claim_quickly(load_relaxed(&queue->rings[end]), end, false, &claim)) return false;
+    ring_complete(claim, end, item, sizeof(void *));
+    return true;
+}
+
+// Is serve_and_leave(), after one word has made way for this line. Once its first waiter has gone,
+// the queue is as it was before, when nobody could.
+ALWAYS_INLINE int serve_first_and_leave(struct brood_queue *queue, enum ring_end end) {
+    struct waiter *const waiter = line_first(&queue->gate, end);
+    struct wait *const wait = waiter->wait;
+    struct task *const task = wait->task;
+    if (unlikely(wait->several || load_relaxed(&wait->state) != WAIT_OPEN ||
+                 task->state != TASK_PARKED || !move_word(queue, end, waiter->item))) {
+        return serve_and_leave(queue);
+    }
+    line_grant(&queue->gate, waiter, 0);
+    unpark(task);
+    bias_leave(&queue->bias);
+    return 0;
+}
+
+static NOINLINE int serve_getter_and_leave(struct brood_queue *queue) {
+    return serve_first_and_leave(queue, RING_GET);
+}
+
+static NOINLINE int serve_putter_and_leave(struct brood_queue *queue) {
+    return serve_first_and_leave(queue, RING_PUT);
+}
+
+// The commonest cases, of words and their owner, save no register.
 ALWAYS_INLINE int operate_blocking(struct brood_queue *queue, enum ring_end end, void *item) {
     struct worker *const worker = this_worker();
     struct task *const task = likely(worker) ? worker->current : NULL;
@@ -204,15 +235,19 @@ ALWAYS_INLINE int operate_blocking(struct brood_queue *queue, enum ring_end end,
     if (checkpoint_due(worker, task)) return operate_after_checkpoint(queue, end, item, task);
     if (!bias_try_enter(&queue->bias, worker)) return operate_unhurried(queue, end, item, true);
 
-    struct ring_claim claim;
-    if (queue->item_size != sizeof(void *) ||
-        !ring_claim_quickly(load_relaxed(&queue->rings[end]), end, false, &claim)) {
-        return end == RING_PUT ? put_owned(queue, item, task) : get_owned(queue, item, task);
+    if (likely(queue->item_size == sizeof(void *))) {
+        if (likely(move_word(queue, end, item))) {
+            if (unlikely(line_first(&queue->gate, !end)))
+                return end == RING_PUT ? serve_getter_and_leave(queue)
+                                       : serve_putter_and_leave(queue);
+            bias_leave(&queue->bias);
+            return 0;
+        }
+        const bool grows = end == RING_PUT && queue->unbounded;
+        if (!grows && !ring_is_finished(load_relaxed(&queue->rings[end])))
+            return wait_owned(queue, end, item, task);
     }
-    ring_complete(claim, end, item, sizeof(void *));
-    if (unlikely(line_first(&queue->gate, !end))) return serve_and_leave(queue);
-    bias_leave(&queue->bias);
-    return 0;
+    return end == RING_PUT ? put_owned(queue, item, task) : get_owned(queue, item, task);
 }
 
 // A put only reads its item.

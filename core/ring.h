@@ -53,6 +53,11 @@ static inline uint64_t ring_count(const struct ring *ring, uint64_t position) {
            (position & (ring->lap - 1));
 }
 
+// Whether it is closed or sealed.
+ALWAYS_INLINE bool ring_is_finished(const struct ring *ring) {
+    return load_relaxed(&ring->ends[RING_PUT].position) & RING_FLAGS;
+}
+
 void brood__ring_back_off(unsigned *collisions);
 
 // One attempt at `position`, which the caller has just read from that end.

@@ -80,8 +80,10 @@ int brood_yield(void) {
     if (unlikely(--worker->budget <= 0 || !task->resident || !ready_task_is_next(worker))) {
         return yield_unhurried(worker, task);
     }
-    ready_push(worker, &task->runnable);
+    // Popped first, so that finding the next stack waits for none of the push's stores.
     struct task *const next = container_of(ready_pop(worker), struct task, runnable);
+    __builtin_prefetch(worker->ready);
+    ready_push(worker, &task->runnable);
     return report_cancellation(task_suspend(worker, task, next), task);
 }
 
