@@ -84,6 +84,15 @@ ALWAYS_INLINE void wake_local(struct task *task) {
     }
 }
 
+// Is wake_local(), but ahead of the other ready tasks. Between two of these, a task must have been
+// to the back.
+ALWAYS_INLINE void wake_local_first(struct task *task) {
+    if (unlikely(task->state != TASK_PARKED)) return wake_local(task);
+    task->state = TASK_RUNNING;
+    task->abort = NULL;
+    ready_push_first(task->worker, &task->runnable);
+}
+
 // Ends the task's current or next park. Any thread. What the waker wrote before is visible to the
 // task, and the task may be gone before this returns.
 ALWAYS_INLINE void brood__wake(struct task *task) {

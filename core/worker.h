@@ -197,6 +197,12 @@ ALWAYS_INLINE void ready_push(struct worker *worker, struct runnable *runnable) 
     worker->ready_end = &runnable->message.next;
 }
 
+ALWAYS_INLINE void ready_push_first(struct worker *worker, struct runnable *runnable) {
+    runnable->message.next = worker->ready;
+    if (!worker->ready) worker->ready_end = &runnable->message.next;
+    worker->ready = &runnable->message;
+}
+
 // The queue must not be empty.
 ALWAYS_INLINE struct runnable *ready_pop(struct worker *worker) {
     struct message *const first = worker->ready;

@@ -73,7 +73,11 @@ static void complete(struct request *request, int result, unsigned flags) {
         store_relaxed(&call->operation->descriptor->drained,
                       result > 0 && !(flags & IORING_CQE_F_SOCK_NONEMPTY));
     }
-    wake_local(call->operation->task);
+    if (call->operation->code == OPERATION_SEND || call->operation->code == OPERATION_SENDMSG) {
+        wake_local_first(call->operation->task); // it had its turn, and waited only to share a call
+    } else {
+        wake_local(call->operation->task);
+    }
 }
 
 static bool stop(void *arg) {

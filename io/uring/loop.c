@@ -7,7 +7,7 @@
 #include <string.h>
 
 // Enough to drain a large burst, yet few enough that a flood cannot keep tasks from running.
-enum { MOST_ENTERS_PER_POLL = 16 };
+enum { MOST_ENTERS_TO_SUBMIT = 16 };
 
 // An enter finishes about twenty receives. Answering those before fetching more finds their sockets
 // and stacks still in the cache, and keeps few buffers in use. This is how long that may take.
@@ -115,9 +115,10 @@ static void check_enter(int result) {
     brood__panic("io_uring_enter: %s; operations in the ring are lost", strerrordesc_np(-result));
 }
 
-// Submits the queue, runs the kernel's deferred work and, if `timeout` is not 0, waits that long
-// for a completion. liburing's own waits cannot pass `enter_flags`.
-static void enter(struct ring *ring, brood_time timeout) {
+// Submits as much of the queue as fits, and hands out the completions there are. With
+// IORING_ENTER_GETEVENTS in `flags` the kernel does some of its deferred work and, if `timeout` is
+// not 0, waits that long for a completion. liburing's own waits cannot pass `enter_flags`.
+static void enter(struct ring *ring, unsigned flags, brood_time timeout) {
     flush_queue(ring);
     struct io_uring_sq *const submissions = &ring->uring.sq;
     submissions->sqe_head = submissions->sqe_tail;
@@ -131,43 +132,46 @@ static void enter(struct ring *ring, brood_time timeout) {
         argument.ts = (uintptr_t)&time;
     }
     check_enter(io_uring_enter2((unsigned)ring->uring.enter_ring_fd,
-                                io_uring_sq_ready(&ring->uring), waits, ring->enter_flags,
+                                io_uring_sq_ready(&ring->uring), waits, ring->enter_flags | flags,
                                 (sigset_t *)&argument, sizeof argument));
+    ring->pressing &= has_unsubmitted(ring);
     reap(ring);
 }
 
-// Submits everything, and fetches `batches` of completions. Returns whether there is more to do.
-static bool catch_up(struct ring *ring, brood_time batches) {
-    for (int enters = 0; enters < MOST_ENTERS_PER_POLL; enters++) {
-        if (!needs_enter(ring)) return false;
-        if (enters >= batches && !has_unsubmitted(ring)) break;
-        enter(ring, 0);
+void brood__ring_catch_up(struct ring *ring, int64_t batches) {
+    for (int64_t enters = 0; needs_enter(ring); enters++) {
+        if (enters >= batches + (has_unsubmitted(ring) ? MOST_ENTERS_TO_SUBMIT : 0)) break;
+        enter(ring, IORING_ENTER_GETEVENTS, 0);
     }
-    return needs_enter(ring);
+    ring->backlog = needs_enter(ring);
 }
 
 bool brood__ring_poll(struct driver *driver) {
     struct ring *const ring = container_of(driver, struct ring, native.io.base);
+    const struct worker *const worker = ring->worker;
     reap(ring);
     // A worker with nothing to run is about to wait, and one system call can do for both.
-    if (ring->may_hold_back && ring->queue.first && !worker_has_work(ring->worker)) {
+    if (ring->may_hold_back && ring->queue.first && !worker_has_work(worker)) {
         ring->may_hold_back = false;
         return false;
     }
+    if (ring->backlog && worker->owed) { // the last batch has not been answered yet
+        if (ring->pressing) enter(ring, 0, 0);
+        return true;
+    }
     // Tasks that compute for long must not ration the others' completions.
-    const brood_time batches_due = (ring->worker->now - ring->polled_at) / BATCH_TIME;
-    if (ring->worker->owed && !ring->pressing && batches_due == 0) return true;
-    ring->polled_at = ring->worker->now;
-    ring->pressing = false;
-    const bool unfinished = catch_up(ring, batches_due + 1);
-    ring->may_hold_back = !ring->worker->runtime->config.hosted;
-    return unfinished;
+    brood__ring_catch_up(ring, 1 + time_max(worker->now - ring->polled_at, 0) / BATCH_TIME);
+    ring->polled_at = ring->backlog ? clock_monotonic() : worker->now;
+    ring->may_hold_back = !worker->runtime->config.hosted;
+    return ring->backlog;
 }
 
 void brood__ring_wait(struct driver *driver, brood_time until) {
     struct ring *const ring = container_of(driver, struct ring, native.io.base);
-    if (reap(ring) == 0) enter(ring, until == BROOD_FOREVER ? until : until - clock_monotonic());
-    catch_up(ring, 0);
-    ring->pressing = false;
+    if (reap(ring) == 0) {
+        const brood_time timeout = until == BROOD_FOREVER ? until : until - clock_monotonic();
+        enter(ring, IORING_ENTER_GETEVENTS, timeout);
+    }
+    brood__ring_catch_up(ring, 0);
     ring->may_hold_back = !ring->worker->runtime->config.hosted;
 }

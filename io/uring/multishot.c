@@ -136,7 +136,7 @@ void brood__multishot_stop(struct multishot *multishot) {
     struct operation *const operation = multishot->operation;
     while (!brood__request_stop(ring_for(multishot), &multishot->request)) {
         if (operation->task->starved) {
-            brood__ring_poll(operation->worker->driver); // it cannot park
+            brood__ring_catch_up(ring_for(multishot), 1); // it cannot park
         } else {
             multishot->waiting = true;
             brood__operation_park(operation, NULL, NULL);

@@ -48,6 +48,7 @@ struct ring {
     unsigned enter_flags;
     brood_time polled_at;
     bool pressing;               // the queue holds a request that is not patient
+    bool backlog;                // the last poll left completions with the kernel
     bool may_hold_back;          // the next poll may leave its requests to the wait that follows it
     const struct task *replier;  // only compared: it has waited to receive, and not sent since
     struct buffer_ring *buffers; // made for the first receiver
@@ -69,6 +70,9 @@ bool brood__request_stop(struct ring *ring, struct request *request);
 // The worker's side: `poll` and `wait` of struct driver_methods.
 bool brood__ring_poll(struct driver *driver);
 void brood__ring_wait(struct driver *driver, brood_time until);
+
+// Submits the queue, and fetches up to `batches` of completions.
+void brood__ring_catch_up(struct ring *ring, int64_t batches);
 
 // The task's side: `execute` and `await` of struct native_driver.
 int brood__ring_execute(struct operation *operation);

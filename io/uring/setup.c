@@ -59,7 +59,7 @@ static void tune_ring(struct ring *ring) {
     struct io_uring *const uring = &ring->uring;
     const struct brood_runtime *const runtime = ring->worker->runtime;
     io_uring_ring_dontfork(uring);
-    ring->enter_flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
+    ring->enter_flags = IORING_ENTER_EXT_ARG;
     if (uring->features & FEATURE_NO_IOWAIT) ring->enter_flags |= ENTER_NO_IOWAIT;
     if (io_uring_register_ring_fd(uring) == 1) ring->enter_flags |= IORING_ENTER_REGISTERED_RING;
 
