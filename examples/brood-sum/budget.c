@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 enum {
-    FILES = 64, // enough reads in flight for a fast disk
+    FILES = 192, // enough reads in flight for a fast disk
     DIRECTORIES = 16,
     PER_OPEN = 2,   // a path past PATH_MAX is opened from a directory on the way
     PER_WORKER = 3, // a ring or an epoll instance, and what wakes it
     FIXED = 6,      // a list, and the watch on signals
     PLENTY = 1024,
+    INHERITED = 64, // assumed open already, where there are plenty
 };
 
 static unsigned clamp(unsigned value, unsigned most) {
@@ -53,7 +54,7 @@ struct budget budget_plan(const struct options *options) {
     struct rlimit limit = {.rlim_cur = PLENTY};
     getrlimit(RLIMIT_NOFILE, &limit);
     const unsigned most = limit.rlim_cur < 16 * PLENTY ? (unsigned)limit.rlim_cur : 16 * PLENTY;
-    const unsigned available = most < PLENTY ? count_free_descriptors(most) : most - FILES;
+    const unsigned available = most < PLENTY ? count_free_descriptors(most) : most - INHERITED;
     grow_descriptor_table(clamp(PLENTY, most));
 
     const unsigned cpus = count_cpus();
