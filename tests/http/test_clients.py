@@ -63,9 +63,12 @@ class Clients(served.TestCase):
         self.assertTrue(partial.read_bytes() == BIG)
 
     def check_wrk(self, url):
-        report = run("wrk", "-t1", "-c16", "-d1s", "--timeout", "60s", url, text=True)
-        self.assertGreater(int(re.search(r"(\d+) requests in", report)[1]), 0)
-        self.assertNotRegex(report, "Socket errors|Non-2xx")
+        for duration in "1s", "15s":  # under emulation, the handshakes alone take over a second
+            report = run("wrk", "-t1", "-c16", "-d", duration, "--timeout", "60s", url, text=True)
+            self.assertNotRegex(report, "Socket errors|Non-2xx")
+            if int(re.search(r"(\d+) requests in", report)[1]) > 0:
+                return
+        self.fail(report)
 
     def test_plain(self):
         self.serve()
