@@ -209,8 +209,9 @@ ALWAYS_INLINE int serve_first_and_leave(struct brood_queue *queue, enum ring_end
     struct waiter *const waiter = line_first(&queue->gate, end);
     struct wait *const wait = waiter->wait;
     struct task *const task = wait->task;
-    if (unlikely(wait->several || load_relaxed(&wait->state) != WAIT_OPEN ||
-                 task->state != TASK_PARKED || !move_word(queue, end, waiter->item))) {
+    // A select may be granted elsewhere at any moment. Any other wait is open while it is parked.
+    if (unlikely(wait->several || task->state != TASK_PARKED ||
+                 !move_word(queue, end, waiter->item))) {
         return serve_and_leave(queue);
     }
     line_grant(&queue->gate, waiter, 0);

@@ -10,6 +10,7 @@ foreach name : [
   'misuse',
   'queue',
   'queue_stress',
+  'queue_words',
   'scope',
   'select',
   'stack',

@@ -26,7 +26,8 @@ static void set_ownership(brood_queue *queue, enum ownership ownership) {
         bias_share(&queue->bias);
         return;
     }
-    // As if after hundreds of calls.
+    // As if after hundreds of calls, by when few of them stop to read the clock.
+    this_worker()->budget = this_worker()->allowance = 64;
     queue->bias.uses = BIAS_PROBATION_USES - (ownership == SETTLED ? 1 : 2);
     EXPECT(brood_queue_try_get(queue, &(uint64_t){0}) == -EAGAIN);
 }
@@ -177,6 +178,28 @@ SCENARIO(select_takes_one_of_two_items_that_arrive_together, 2) {
     const int chosen = brood_select(cases, TEST_LENGTH(cases));
     for (int i = 0; i < 2; i++) {
         explorer_join(threads[i]);
+        EXPECT(brood_queue_length(cases[i].queue) == (i != chosen));
+        brood_queue_destroy(cases[i].queue);
+    }
+}
+
+static int put_one_as_task(void *queue) {
+    put_one(queue);
+    return 0;
+}
+
+TASK_SCENARIO(select_takes_the_owners_item_or_a_threads, 2, 1) {
+    uint64_t item = 0;
+    brood_select_case cases[] = {{.queue = create(1, SETTLED), .get = &item},
+                                 {.queue = create(1, SHARED), .get = &item}};
+    brood_group group;
+    brood_group_open(&group, NULL);
+    EXPECT(brood_spawn(&group, put_one_as_task, cases[0].queue) == 0);
+    const unsigned thread = explorer_start(put_one, cases[1].queue);
+    const int chosen = brood_select(cases, TEST_LENGTH(cases));
+    EXPECT(brood_group_join(&group, 0) == 0);
+    explorer_join(thread);
+    for (int i = 0; i < 2; i++) {
         EXPECT(brood_queue_length(cases[i].queue) == (i != chosen));
         brood_queue_destroy(cases[i].queue);
     }
