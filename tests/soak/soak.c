@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 
 enum { SPELLS = 20 };
@@ -118,11 +119,16 @@ static int soak(void *unused) {
     return brood_close(listener);
 }
 
+// In place of the harness's log, which keeps every line and so would grow.
+static void check_line(void *context, const char *line) {
+    (void)context;
+    if (strstr(line, "failed")) CHECK_STR(line, "");
+}
+
 THREAD_TEST(mixed_work_with_random_cancels_loses_and_keeps_nothing, .workers = 8,
-            .prepare = batch_prepare) {
+            .prepare = batch_prepare, .config.log = check_line) {
     brood_set_allocator(&(brood_allocator){.allocate = allocate, .release = release});
     CHECK_OK(brood_run(test_config(), soak, NULL));
-    CHECK_EQ(test_logged("failed"), 0);
     CHECK_EQ(live_blocks, 0);
     brood_set_allocator(NULL);
 }
