@@ -26,6 +26,7 @@ PEERS = ["go", "tokio", "libuv", "uring"]
 BARE = PEER_LABELS["uring"]
 LOAD_SCRIPT = Path(__file__).resolve().parents[1] / "servers" / "load.lua"
 IDLE_CONNECTIONS = 9000
+ROUNDS = 7  # the sides differ by less than the machine does from one second to the next
 
 
 def allow_descriptors(count):
@@ -111,14 +112,14 @@ def rows(bench):
     def load(side, workload="http", depth=1):
         return Shared(lambda: under_load(bench, side(), workload, depth))
 
-    def compare(name, measure, target, **options):
+    def compare(name, measure, target):
         theirs = {label: measure(side) for label, side in peers.items()}
-        return Row(name, "ns", measure(ours), theirs, target, **options)
+        return Row(name, "ns", measure(ours), theirs, target, rounds=ROUNDS)
 
     runs = {side: load(side) for side in [ours, *peers.values()]}
-    yield compare("http/keep-alive", lambda side: runs[side]["cpu"], ahead | {"Go": 1.15}, rounds=5)
+    yield compare("http/keep-alive", lambda side: runs[side]["cpu"], ahead | {"Go": 1.15})
     runtimes = {label: runs[side]["p99"] for label, side in peers.items() if label != BARE}
-    yield Row("http/p99", "us", runs[ours]["p99"], runtimes, 1, rounds=5)
+    yield Row("http/p99", "us", runs[ours]["p99"], runtimes, 1, rounds=ROUNDS)
     on_epoll = load(brood("BROOD_DRIVER=epoll"))["cpu"]
     yield Row("http/epoll", "ns", on_epoll, {"Tokio": load(peers["Tokio"])["cpu"]}, 0.95)
     yield compare("http/pipelined", lambda side: load(side, depth=16)["cpu"], ahead)

@@ -104,7 +104,7 @@ static void run_spells(void) {
     // A short run is still touching its workers' receive buffers for the first time, and a
     // sanitizer holds freed memory back.
     const bool warmed_up = duration >= BROOD_SEC(3);
-    if (!TEST_SANITIZED) CHECK_LE(climb(resident), (warmed_up ? 4 : 48) << 20);
+    if (!TEST_SANITIZED) CHECK_LE(climb(resident), (warmed_up ? 2 : 48) << 20);
 }
 
 static int soak(void *unused) {
