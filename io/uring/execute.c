@@ -93,11 +93,17 @@ brood_time brood__ring_link_deadline(const struct operation *operation) {
     return near ? deadline : 0;
 }
 
+static bool is_for_disk(const struct operation *operation) {
+    return (operation->code == OPERATION_READ || operation->code == OPERATION_WRITE) &&
+           operation->transfer.offset != AT_POSITION;
+}
+
 static int submit(struct operation *operation, brood_time deadline) {
     struct call call = {.request = {.prepare = prepare,
                                     .complete = complete,
                                     .deadline = deadline,
-                                    .patient = operation->code == OPERATION_RECV},
+                                    .patient = operation->code == OPERATION_RECV,
+                                    .for_disk = is_for_disk(operation)},
                         .operation = operation};
     for (;;) {
         int result = operation_may_wait(operation);
@@ -158,9 +164,8 @@ int brood__ring_execute(struct operation *operation) {
         return brood__ring_send_zero_copy(operation);
     case OPERATION_READ:
     case OPERATION_WRITE: {
-        if (operation->transfer.offset == AT_POSITION) {
+        if (!is_for_disk(operation))
             return brood__native_retry(operation, submit_to_peer); // a FIFO or a device
-        }
         const int result = submit(operation, 0);
         return result == -EAGAIN ? brood__pool_execute(operation) : result; // O_NONBLOCK on a file
     }

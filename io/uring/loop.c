@@ -9,6 +9,9 @@
 // Enough to drain a large burst, yet few enough that a flood cannot keep tasks from running.
 enum { MOST_ENTERS_TO_SUBMIT = 16 };
 
+// The kernel holds a call's disk requests back until it has prepared them all, and the disk idles.
+enum { MOST_DISK_REQUESTS_PER_ENTER = 8 };
+
 // An enter finishes about twenty receives. Answering those before fetching more finds their sockets
 // and stacks still in the cache, and keeps few buffers in use. This is how long that may take.
 #define BATCH_TIME BROOD_US(250)
@@ -64,8 +67,11 @@ static void write_entries(struct ring *ring, struct request *request) {
 }
 
 static void flush_queue(struct ring *ring) {
-    while (ring->queue.first && io_uring_sq_space_left(&ring->uring) >= 2) {
+    unsigned for_disk = 0;
+    while (ring->queue.first && io_uring_sq_space_left(&ring->uring) >= 2 &&
+           for_disk < MOST_DISK_REQUESTS_PER_ENTER) {
         struct request *const request = container_of(ring->queue.first, struct request, link);
+        for_disk += request->for_disk;
         fifo_remove(&ring->queue, &request->link);
         write_entries(ring, request);
     }
@@ -156,7 +162,7 @@ bool brood__ring_poll(struct driver *driver) {
         return false;
     }
     if (ring->backlog && worker->owed) { // the last batch has not been answered yet
-        if (ring->pressing) enter(ring, 0, 0);
+        for (int i = 0; ring->pressing && i < MOST_ENTERS_TO_SUBMIT; i++) enter(ring, 0, 0);
         return true;
     }
     // Tasks that compute for long must not ration the others' completions.

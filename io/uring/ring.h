@@ -31,7 +31,8 @@ struct request {
     void (*complete)(struct request *request, int result, unsigned flags);
     brood_time deadline; // for a linked timeout, or 0
     enum request_state state;
-    bool patient; // a socket receive: what it waits for is kept for it until it is submitted
+    bool patient;  // a socket receive: what it waits for is kept for it until it is submitted
+    bool for_disk; // a read or write at an offset
 };
 
 struct buffer_ring;
