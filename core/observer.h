@@ -33,7 +33,7 @@ void brood__record_switch(struct worker *worker, struct task *next);
 // The running task has returned, and still has its order.
 void brood__record_end(struct worker *worker, int result);
 
-// Stands in for wake_local().
+// A task in TASK_PARKED_RECORDED is being woken.
 void brood__record_wake(struct task *task);
 
 void brood__record_steal(struct worker *thief, const struct worker *victim, size_t count);

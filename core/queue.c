@@ -215,7 +215,7 @@ ALWAYS_INLINE int serve_first_and_leave(struct brood_queue *queue, enum ring_end
         return serve_and_leave(queue);
     }
     line_grant(&queue->gate, waiter, 0);
-    unpark(task);
+    wake_local(task);
     bias_leave(&queue->bias);
     return 0;
 }

@@ -67,30 +67,30 @@ int brood__park(struct task *task, const char *what, abort_hook abort, void *arg
 
 void brood__wake_remote(struct task *task);
 
-ALWAYS_INLINE void unpark(struct task *task) {
+// Ends the park of a task of this worker. Returns true if the caller must now queue it, and false
+// if it had not parked yet.
+ALWAYS_INLINE bool unpark(struct task *task) {
+    if (unlikely(task->state != TASK_PARKED)) {
+        if (task->state != TASK_PARKED_RECORDED) {
+            task->state = TASK_WOKEN_EARLY;
+            return false;
+        }
+        brood__record_wake(task);
+    }
     task->state = TASK_RUNNING;
     task->abort = NULL;
-    ready_push(task->worker, &task->runnable);
+    return true;
 }
 
 // brood__wake() for the task's own worker.
 ALWAYS_INLINE void wake_local(struct task *task) {
-    if (likely(task->state == TASK_PARKED)) {
-        unpark(task);
-    } else if (unlikely(task->state == TASK_PARKED_RECORDED)) {
-        brood__record_wake(task);
-    } else {
-        task->state = TASK_WOKEN_EARLY;
-    }
+    if (unpark(task)) ready_push(task->worker, &task->runnable);
 }
 
-// Is wake_local(), but ahead of the other ready tasks. Between two of these, a task must have been
-// to the back.
+// The same, but ahead of the other ready tasks. Between two of these, a task must have been to the
+// back.
 ALWAYS_INLINE void wake_local_first(struct task *task) {
-    if (unlikely(task->state != TASK_PARKED)) return wake_local(task);
-    task->state = TASK_RUNNING;
-    task->abort = NULL;
-    ready_push_first(task->worker, &task->runnable);
+    if (unpark(task)) ready_push_first(task->worker, &task->runnable);
 }
 
 // Ends the task's current or next park. Any thread. What the waker wrote before is visible to the

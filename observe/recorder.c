@@ -110,7 +110,6 @@ static brood_time wake_due_at(const struct task *task) {
 
 void brood__record_wake(struct task *task) {
     end_wait(task->worker->recorder, task, wake_due_at(task));
-    unpark(task);
 }
 
 static void trace_instant(const struct recorder *recorder, struct task *task, struct event event) {
