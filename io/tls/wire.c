@@ -63,7 +63,8 @@ static pthread_mutex_t method_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const BIO_METHOD *get_method(void) {
     pthread_mutex_lock(&method_lock);
-    if (method == NULL && (method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "brood stream")) != NULL) {
+    if (method == NULL && (method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK,
+                                                 "brood stream")) != NULL) {
         BIO_meth_set_read_ex(method, wire_read);
         BIO_meth_set_write_ex(method, wire_write);
         BIO_meth_set_ctrl(method, wire_control);
