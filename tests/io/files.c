@@ -200,6 +200,47 @@ TASK_TEST(direct_read_goes_to_the_driver_and_stops_at_the_end, .workers = 1) {
     CHECK_OK(brood_close(fd));
 }
 
+struct block_read {
+    int fd;
+    size_t position;
+};
+
+static int read_block(void *arg) {
+    const struct block_read *const wanted = arg;
+    _Alignas(BLOCK) char bytes[BLOCK];
+    CHECK_EQ(brood_pread(wanted->fd, bytes, BLOCK, (off_t)wanted->position), BLOCK);
+    CHECK(is_pattern(bytes, BLOCK, wanted->position));
+    return 0;
+}
+
+static int compute_until_cancelled(void *unused) {
+    (void)unused;
+    do hog_for(BROOD_US(100));
+    while (brood_yield() == 0);
+    return 0;
+}
+
+// More than a ring submits in one turn, while other tasks are always ready.
+TASK_TEST(hundreds_of_direct_reads_finish_beside_busy_tasks, .workers = 1) {
+    enum { READS = 600, BUSY = 4 };
+    const int fd = brood_open(pattern_file("file", READS * BLOCK), O_RDONLY | O_DIRECT, 0);
+    if (fd == -EINVAL) SKIP("this file system has no O_DIRECT");
+    static struct block_read reads[READS];
+    brood_group busy, readers;
+    brood_group_open(&busy, NULL);
+    for (int i = 0; i < BUSY; i++) SPAWN(&busy, compute_until_cancelled, NULL);
+    CHECK_OK(brood_yield());
+    brood_group_open(&readers, NULL);
+    for (size_t i = 0; i < READS; i++) {
+        reads[i] = (struct block_read){fd, i * BLOCK};
+        SPAWN(&readers, read_block, &reads[i]);
+    }
+    CHECK_OK(brood_group_join(&readers, 0));
+    brood_group_cancel(&busy);
+    CHECK_OK(brood_group_join(&busy, 0));
+    CHECK_OK(brood_close(fd));
+}
+
 TASK_TEST(names_are_made_moved_and_removed) {
     struct statx status;
     CHECK_OK(brood_mkdir(test_path("outer"), 0700));
