@@ -48,10 +48,10 @@ struct ring {
 
     unsigned enter_flags;
     brood_time polled_at;
-    bool pressing;               // the queue holds a request that is not patient
-    bool backlog;                // the last poll left completions with the kernel
-    bool may_hold_back;          // the next poll may leave its requests to the wait that follows it
-    const struct task *replier;  // only compared: it has waited to receive, and not sent since
+    bool pressing;              // the queue holds a request that is not patient
+    bool backlog;               // the last catch-up left completions to fetch or requests to submit
+    bool may_hold_back;         // the next poll may leave its requests to the wait that follows it
+    const struct task *replier; // only compared: it has waited to receive, and not sent since
     struct buffer_ring *buffers; // made for the first receiver
 };
 
